@@ -14,10 +14,10 @@ from pathlib import Path
 
 from benchmarks.planted import SUITES, create_project, open_pull_request
 from drperf import cli, pipeline
-from drperf.measure.crew import Crew
-from drperf.measure.launcher import Launcher
 from drperf.measure.needs import Needs
-from drperf.measure.worker_handle import Worker
+from drperf.measure.workers.launcher import Launcher
+from drperf.measure.workers.pool import Crew
+from drperf.measure.workers.worker import Worker
 
 MEASURING = "Calls of the benchmarks"
 STEPS = [

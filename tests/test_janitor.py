@@ -48,7 +48,7 @@ def test_a_worker_that_has_lost_its_environment_is_still_ended(tmp_path):
     """Setting a process's title overwrites it."""
     script = """
         import dataclasses, os, pathlib
-        from drperf.measure.process import Process, execute
+        from drperf.measure.workers.process import Process, execute
 
         def spawn(launch):
             return execute(["sh", "-c", "exec sleep 200"], dataclasses.replace(launch, env={}))
@@ -69,7 +69,7 @@ def test_a_worker_that_has_lost_its_environment_is_still_ended(tmp_path):
 def test_a_locked_folder_is_removed_without_roots_powers(tmp_path):
     script = f"""
         import os, pathlib
-        from drperf import janitor
+        from drperf.storage import janitor
 
         if os.getuid() == 0:
             os.setuid({NOBODY})

@@ -1,8 +1,8 @@
 import pytest
 
-from drperf import shards
 from drperf.judge import judge
 from drperf.model import Measurement, Run, Settings, Thresholds, TimeSample
+from drperf.storage import shards
 from projects import GROSS, drperf, make_repo
 
 IDS = [f"test_{i}" for i in range(7)]

@@ -12,7 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from drperf import __version__, streams
+from drperf import __version__
+from drperf.commands import streams
 from drperf.errors import DrPerfError
 from drperf.spelling import keyword, quoted, suggest
 from drperf.text import log_safe, one_line

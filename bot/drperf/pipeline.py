@@ -7,10 +7,10 @@ from pathlib import Path
 from drperf import storage
 from drperf.config import Config
 from drperf.measure.campaign import Campaign
-from drperf.measure.logs import LOGS
+from drperf.measure.execute.logs import LOGS
+from drperf.measure.progress import Progress
 from drperf.model import Run, Shard
-from drperf.progress import Progress
-from drperf.scratch import scratch_folder
+from drperf.storage.scratch import scratch_folder
 from drperf.workspace.cache import open_cache
 from drperf.workspace.git import open_repository
 from drperf.workspace.install import Options

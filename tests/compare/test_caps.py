@@ -4,7 +4,7 @@ import sys
 
 from drperf import cli
 from drperf.measure import triage
-from drperf.measure.logs import Logs
+from drperf.measure.execute.logs import Logs
 from drperf.measure.outcomes import Failed
 from drperf.model import Failure
 from projects import compare, make_repo

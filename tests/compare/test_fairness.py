@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from drperf.measure import turns
-from drperf.measure.replies import Block
+from drperf.measure.execute import turns
+from drperf.measure.workers.replies import Block
 from projects import compare, make_repo
 
 SUITE = """

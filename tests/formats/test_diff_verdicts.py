@@ -6,7 +6,7 @@ import pytest
 from drperf.formats.results import from_samples, from_summary
 from drperf.judge.readings import judge_readings
 from drperf.model import Readings
-from drperf.quantities import quantity_of
+from drperf.units.quantities import quantity_of
 
 WIDE = [0.6, 0.7, 0.75, 0.8, 1, 1, 1.3, 1.35, 1.4, 1.6]
 

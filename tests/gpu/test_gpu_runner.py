@@ -8,8 +8,8 @@ import pynvml
 import pytest
 from simulated_runner import SIMULATOR, Runner
 
-from drperf.measure import nvml
-from drperf.measure.gpu_lock import GpuLock
+from drperf.measure.machine import nvml
+from drperf.measure.machine.gpu_lock import GpuLock
 from projects import compare, make_repo
 
 MIB = 2**20

@@ -13,9 +13,10 @@ import pytest
 from pydantic import ValidationError
 from refusals import CUSTOM, PAIR, ROW, RUN, refusal, run, save
 
-from drperf import limits, reading, storage
+from drperf import limits, storage
 from drperf.errors import DrPerfError
 from drperf.model import Run
+from drperf.storage import reading
 
 
 @pytest.fixture(autouse=True)

@@ -8,12 +8,12 @@ from drawn_runs import ODD_SAMPLES, Chance, chances, odd_thresholds, run_of, run
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drperf import shards
 from drperf.judge import judge
 from drperf.model import Measurement, Report, Run, Thresholds
 from drperf.report.html.logs import LogReader
 from drperf.report.html.table import build_table
 from drperf.report.view import build_view
+from drperf.storage import shards
 from seeded_examples import seeded
 
 MIRROR = {"worse": "better", "better": "worse"}

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from drperf.measure.failures import from_ending, from_exception
-from drperf.measure.process import Ending
-from drperf.measure.replies import Raised
+from drperf.measure.workers.process import Ending
+from drperf.measure.workers.replies import Raised
 
 MIB, GIB = 2**20, 2**30
 CHECKOUT = Path("/nowhere")

@@ -1,6 +1,6 @@
 import pytest
 
-from drperf.measure.turns import Pace
+from drperf.measure.execute.turns import Pace
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@
 import pytest
 
 from drperf.measure.failures import from_build, from_exception
-from drperf.measure.replies import Raised
-from drperf.measure.runner_faults import describe_fault, image_advice
+from drperf.measure.failures.runner_faults import describe_fault, image_advice
+from drperf.measure.workers.replies import Raised
 from drperf.model import Failure
 
 

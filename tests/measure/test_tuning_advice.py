@@ -1,4 +1,4 @@
-from drperf.measure.tuning import advise_on_settings
+from drperf.measure.machine.tuning import advise_on_settings
 from projects import write
 
 

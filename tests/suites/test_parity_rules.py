@@ -3,8 +3,8 @@ import pytest
 from drperf.config import Parity, load_config
 from drperf.errors import DrPerfError
 from drperf.judge import judge
+from drperf.measure.plan.rule_names import resolve
 from drperf.model import Measurement, MemorySample, Overhead, Run, Thresholds, TimeSample
-from drperf.parity import resolve
 from projects import compare, make_repo
 
 MIB = 2**20

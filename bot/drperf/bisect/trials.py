@@ -10,9 +10,9 @@ from drperf import pipeline, storage
 from drperf.bisect.record import FILE, STEPS, Mark, Step
 from drperf.config import Config
 from drperf.judge import judge
-from drperf.measure.logs import LOGS
+from drperf.measure.execute.logs import LOGS
+from drperf.measure.progress import Progress
 from drperf.model import Report, Run
-from drperf.progress import Progress
 from drperf.report.files import write_report
 
 _STEP_FOLDER = re.compile(r"\d{2,}-[0-9a-f]{7}")

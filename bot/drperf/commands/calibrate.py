@@ -7,7 +7,7 @@ from pathlib import Path
 from drperf import pipeline
 from drperf.commands.options import output_folder, read_config
 from drperf.judge.rule import FEWEST_PAIRS
-from drperf.measure.tuning import advise_on_load, advise_on_settings
+from drperf.measure.machine.tuning import advise_on_load, advise_on_settings
 from drperf.report.calibration import calibration_lines
 from drperf.report.progress_display import open_progress
 from drperf.text import log_safe

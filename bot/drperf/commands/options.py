@@ -11,7 +11,7 @@ from pathlib import Path
 from drperf import storage
 from drperf.config import Config, folder_reader, has_hidden_table, load_config
 from drperf.errors import DrPerfError
-from drperf.scratch import held
+from drperf.storage.scratch import held
 from drperf.workspace.git import open_repository
 
 

@@ -4,13 +4,14 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from drperf import shards, storage
+from drperf import storage
 from drperf.commands.options import output_folder
 from drperf.commands.results import collection_paused, judge_and_report
 from drperf.config import Config
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_BENCHMARKS
 from drperf.model import Run
+from drperf.storage import shards
 
 
 def run(args: Namespace) -> int:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from drperf import reading
 from drperf.config.keys import Config
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_CONFIG_SIZE
 from drperf.spelling import keyword, nearest
+from drperf.storage import reading
 
 CONFIG_FILE = "drperf.toml"
 _SHARED_FILE = "pyproject.toml"

@@ -6,8 +6,8 @@ from typing import Any, Self
 from pydantic import ConfigDict, ValidationError, model_validator
 
 from drperf.errors import DrPerfError
+from drperf.model.validation import Checked
 from drperf.spelling import keyword, suggest
-from drperf.validation import Checked
 
 _IN_PLAIN_WORDS = {
     "missing": "it is required",

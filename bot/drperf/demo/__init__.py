@@ -14,7 +14,7 @@ from drperf.pipeline import Comparison, measure
 from drperf.report.files import write_report
 from drperf.report.preview import print_comment
 from drperf.report.progress_display import open_progress
-from drperf.scratch import scratch_folder
+from drperf.storage.scratch import scratch_folder
 
 MEMORY_LIMIT = "1.5GiB"  # leaves room for a CUDA build of torch, which is far larger once imported
 BUDGET = "80s"  # a busy machine would otherwise keep sampling the unchanged benchmark

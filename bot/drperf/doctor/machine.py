@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from drperf.doctor.finding import Finding, Level, ask
-from drperf.measure.nvml import read_gpus
-from drperf.measure.runner_faults import OLDEST_DRIVER_FOR_PYPI, driver_generation, image_advice
+from drperf.measure.failures.runner_faults import (
+    OLDEST_DRIVER_FOR_PYPI,
+    driver_generation,
+    image_advice,
+)
+from drperf.measure.machine.nvml import read_gpus
 from drperf.units import format_bytes
 
 _OLDEST_GIT = (2, 31)  # the first that takes settings from the environment

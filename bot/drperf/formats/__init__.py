@@ -11,8 +11,8 @@ from drperf.formats.document import Document, load
 from drperf.formats.pairing import Choices, pair_up
 from drperf.formats.results import Format, Results, require_few
 from drperf.model import Run
+from drperf.model.validation import first_fault
 from drperf.text import one_line
-from drperf.validation import first_fault
 
 _MODULES = (
     "pytest_benchmark",

@@ -20,8 +20,8 @@ from drperf.formats.results import (
     without_addresses,
 )
 from drperf.model import Failure
-from drperf.quantities import MEMORY, TIME, Quantity, quantity_of
-from drperf.validation import first_fault
+from drperf.model.validation import first_fault
+from drperf.units.quantities import MEMORY, TIME, Quantity, quantity_of
 
 _NEWEST = 2
 _FAILED = Failure(

@@ -7,9 +7,9 @@ from itertools import islice
 
 from drperf.formats.document import Document
 from drperf.formats.results import Entry, Format, Results, from_summary, require_few
-from drperf.quantities import TIME
 from drperf.text import one_line
 from drperf.units import parse_number
+from drperf.units.quantities import TIME
 
 _TABLE_LINE = re.compile(r"^[^\n|]*+\|.*", re.MULTILINE)
 _LONGEST_LINE = 10_000

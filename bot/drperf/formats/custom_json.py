@@ -8,7 +8,7 @@ from pydantic import ConfigDict, FailFast, TypeAdapter
 from drperf.formats.document import Document, Number, Shape
 from drperf.formats.results import Entry, Format, Results, from_samples, from_summary, require_few
 from drperf.model import Reading
-from drperf.quantities import Quantity, quantity_of
+from drperf.units.quantities import Quantity, quantity_of
 
 # Free text, such as `3`, `± 3`, `+/- 2.5%` or `stddev: 0.4 ms`.
 _RANGE = re.compile(r"[^\d.]*((?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s]*)\s*")

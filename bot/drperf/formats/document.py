@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, model_validator
 
-from drperf import reading
 from drperf.errors import DrPerfError
+from drperf.model.validation import Checked
+from drperf.storage import reading
 from drperf.units import parse_number
-from drperf.validation import Checked
 
 _LOOKS_LIKE_JSON = re.compile(r'\s*+(\{|\[\s*+([\[\]{"\d]|$))')
 

@@ -18,10 +18,10 @@ from drperf.formats.results import (
     require_few,
 )
 from drperf.model import Reading
-from drperf.quantities import MEMORY, TIME, throughput
+from drperf.model.validation import Checked
 from drperf.spelling import plain, quoted
 from drperf.units import SECONDS
-from drperf.validation import Checked
+from drperf.units.quantities import MEMORY, TIME, throughput
 
 # Before version 1.5, only the name marks an aggregate.
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.DOTALL)

@@ -8,7 +8,7 @@ from pydantic import Field
 from drperf.formats.document import Document, Shape
 from drperf.formats.results import Entry, Format, Results, from_samples, from_summary, require_few
 from drperf.model import Failure
-from drperf.quantities import RESIDENT_MEMORY, TIME, quantity_of
+from drperf.units.quantities import RESIDENT_MEMORY, TIME, quantity_of
 
 _SIGNALS = {128 + number: number.name for number in signal.Signals}  # as a shell reports them
 

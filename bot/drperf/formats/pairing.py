@@ -10,9 +10,9 @@ from typing import Any
 
 from drperf.formats.results import NO_NUMBER, Entry, Format, Results
 from drperf.model import Failure, Imported, Measurement, Reading, Readings, Run
-from drperf.patterns import matches
-from drperf.quantities import Quantity
+from drperf.model.patterns import matches
 from drperf.text import one_line
+from drperf.units.quantities import Quantity
 
 _MOST_NAMED = 3
 # A rate whose change is this close to the inverse of the time's only repeats it.

@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field
 
 from drperf.formats.document import Document, Shape
 from drperf.formats.results import Entry, Format, Results, from_samples, require_few
-from drperf.quantities import quantity_of
+from drperf.units.quantities import quantity_of
 
 _FEWEST_PROCESSES = 3
 

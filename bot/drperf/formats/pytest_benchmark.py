@@ -18,8 +18,8 @@ from drperf.formats.results import (
     without_addresses,
 )
 from drperf.model import Reading
-from drperf.quantities import TIME, Quantity
 from drperf.text import one_line
+from drperf.units.quantities import TIME, Quantity
 
 _KEEPS_FAILURES = (
     "pytest-benchmark keeps a test that failed after it was timed, so a speed-up counts only if "

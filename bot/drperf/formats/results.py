@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from drperf.formats.document import Document
 from drperf.limits import MAX_BENCHMARKS
 from drperf.model import Failure, Reading
-from drperf.quantities import Quantity
 from drperf.text import one_line
+from drperf.units.quantities import Quantity
 
 NO_NUMBER = Failure(kind="error", message="The file has no usable number for it.")
 

@@ -7,7 +7,7 @@ from drperf.judge.estimate import estimate, quantile
 from drperf.judge.finding import Finding
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, interval, is_clear, verdict_on
 from drperf.model import Metric, ValueSamples, Verdict
-from drperf.quantities import quantity_of
+from drperf.units.quantities import quantity_of
 
 _UNITS = {"seconds": "s", "second": "s", "sec": "s", "bytes": "B", "byte": "B", "unit": ""}
 _EXPECTED_SPREAD = 0.015

@@ -4,9 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from drperf import shards
 from drperf.judge import judge
-from drperf.measure.crew import Crew
 from drperf.measure.endings import (
     blame_runner,
     gpu_skips,
@@ -14,21 +12,23 @@ from drperf.measure.endings import (
     runner_faults,
     why_incomplete,
 )
-from drperf.measure.explaining import Explainer
-from drperf.measure.gpu_guard import GpuGuard
-from drperf.measure.limits import Limits
+from drperf.measure.execute.gpu_guard import GpuGuard
+from drperf.measure.execute.profiling import Explainer
+from drperf.measure.execute.sampling import Sampler
 from drperf.measure.looks import Looks, Start
 from drperf.measure.needs import Needs
 from drperf.measure.outcomes import OutOfTime, RunnerFault, WrongCode
 from drperf.measure.parity import ParityCheck, rule_id
+from drperf.measure.plan.rule_names import resolve
+from drperf.measure.progress import Progress
 from drperf.measure.recorder import UNFINISHED, Recorder
 from drperf.measure.rows import Row
-from drperf.measure.sampling import Sampler
 from drperf.measure.scheduler import Scheduler
 from drperf.measure.triage import Triage
+from drperf.measure.workers.limits import Limits
+from drperf.measure.workers.pool import Crew
 from drperf.model import Run
-from drperf.parity import resolve
-from drperf.progress import Progress
+from drperf.storage import shards
 from drperf.worker.naming import stable_ids
 from drperf.workspace.trees import Workspace
 

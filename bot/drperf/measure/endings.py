@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from drperf.judge.rule import FEWEST_PAIRS
+from drperf.measure.failures.runner_faults import describe_fault, is_runners
 from drperf.measure.rows import Row
-from drperf.measure.runner_faults import describe_fault, is_runners
 from drperf.model import Settings
 from drperf.text import plural
 from drperf.units import format_seconds

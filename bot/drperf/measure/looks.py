@@ -3,14 +3,14 @@
 import time
 from dataclasses import dataclass
 
-from drperf.measure.crew import Crew
-from drperf.measure.gpu_guard import GpuGuard
+from drperf.measure.execute.gpu_guard import GpuGuard
+from drperf.measure.execute.sampling import Sample, Sampler
 from drperf.measure.needs import Needs
 from drperf.measure.outcomes import Crowded, Failed, NotMeasured, WrongCode
 from drperf.measure.rows import Row
-from drperf.measure.sampling import Sample, Sampler
 from drperf.measure.triage import Triage
-from drperf.measure.worker_handle import Worker
+from drperf.measure.workers.pool import Crew
+from drperf.measure.workers.worker import Worker
 from drperf.workspace.trees import Tree
 
 _MOST_QUICK_TROUBLES = 2

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from drperf.judge.parity import standing
-from drperf.measure.crew import Crew
+from drperf.measure.execute.sampling import Sample, Sampler
 from drperf.measure.outcomes import Crowded, NotMeasured, OutOfTime, Skipped
+from drperf.measure.progress import Progress
 from drperf.measure.rows import Row
-from drperf.measure.sampling import Sample, Sampler
+from drperf.measure.workers.pool import Crew
 from drperf.model import PARITY_SUITE, Overhead, ParityRule, Side, Status
-from drperf.progress import Progress
 from drperf.workspace.trees import Tree, Workspace
 
 _MOST_PAIRS = 24

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from drperf.measure.crew import Crew
-from drperf.measure.gpu_guard import GpuGuard
+from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.machine import describe_machine
 from drperf.measure.rows import Row
+from drperf.measure.workers.pool import Crew
 from drperf.model import Run
 from drperf.storage import RUN_FILE, write_record
 from drperf.text import plural

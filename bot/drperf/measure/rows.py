@@ -6,9 +6,9 @@ from typing import Literal
 
 from drperf.judge.rule import FEWEST_PAIRS
 from drperf.judge.values import empty_samples
-from drperf.measure.replies import Card, GpuUse
-from drperf.measure.turns import Pace
-from drperf.measure.worker_handle import Peak
+from drperf.measure.execute.turns import Pace
+from drperf.measure.workers.replies import Card, GpuUse
+from drperf.measure.workers.worker import Peak
 from drperf.model import (
     Explanation,
     Failure,

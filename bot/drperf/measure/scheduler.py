@@ -4,12 +4,12 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
-from drperf.measure.crew import Crew
 from drperf.measure.looks import Looks, Start
 from drperf.measure.needs import Needs
 from drperf.measure.outcomes import OutOfTime
+from drperf.measure.progress import Progress
 from drperf.measure.rows import Row
-from drperf.progress import Progress
+from drperf.measure.workers.pool import Crew
 from drperf.text import plural
 from drperf.workspace.trees import Tree
 

@@ -4,18 +4,18 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from drperf import scratch
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_BENCHMARKS
-from drperf.measure.crew import Crew
-from drperf.measure.gpu_guard import GpuGuard
-from drperf.measure.logs import Logs
+from drperf.measure.execute.gpu_guard import GpuGuard
+from drperf.measure.execute.logs import Logs
+from drperf.measure.failures.runner_faults import is_runners
 from drperf.measure.outcomes import Absent, Failed, NotMeasured, Skipped, covers
+from drperf.measure.progress import Progress
 from drperf.measure.rows import Row
-from drperf.measure.runner_faults import is_runners
-from drperf.measure.worker_handle import Peak
+from drperf.measure.workers.pool import Crew
+from drperf.measure.workers.worker import Peak
 from drperf.model import Failure
-from drperf.progress import Progress
+from drperf.storage import scratch
 from drperf.workspace.trees import Tree
 
 # Exceptions are quick to repeat, and are what flaky tests mostly raise.

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from drperf.validation import Checked
+from drperf.model.validation import Checked
 
 Side = Literal["base", "head"]
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from drperf.model.patterns import matches
 from drperf.model.record import Bytes, Fraction, Record, Seconds
-from drperf.patterns import matches
 
 Schedule = Literal["together", "one_at_a_time"]
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from drperf.progress import Progress
+from drperf.measure.progress import Progress
 from drperf.text import log_safe
 
 _REDRAW_SECONDS = 0.1

@@ -10,9 +10,9 @@ from pathlib import Path
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from drperf import reading
 from drperf.errors import DrPerfError
 from drperf.scaffold.jobs import SINGLE_JOB_GROUP, Jobs
+from drperf.storage import reading
 
 CALLED = "/.github/workflows/measure.yml@"
 _CARRIED_OVER = ("name", "uses", "with", "secrets", "permissions", "if", "needs")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drperf import janitor
 from drperf.errors import DrPerfError
+from drperf.storage import janitor
 
 # Git sets these for hooks. They would point every command at the caller's repository.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from drperf.scratch import scratch_folder
+from drperf.storage.scratch import scratch_folder
 from drperf.workspace.git import Repository, remote_name
 from drperf.workspace.layout import PACKAGING_FILES
 from drperf.workspace.versions import FROM_GIT

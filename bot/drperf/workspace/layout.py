@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drperf.reading import decode
+from drperf.storage.reading import decode
 
 PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _USUAL_ROOTS = ("src", "lib", "python")

@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from drperf.scratch import scratch_folder
+from drperf.storage.scratch import scratch_folder
 from drperf.workspace.git import Repository, remote_name
 from drperf.workspace.history import borrow_history, with_remotes
 

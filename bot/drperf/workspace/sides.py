@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from drperf.errors import DrPerfError
-from drperf.reading import decode
+from drperf.storage.reading import decode
 from drperf.workspace.checkout import check_out, copy_uncommitted, mirror
 from drperf.workspace.git import Repository
 from drperf.workspace.history import deepen, lacks_tags

@@ -9,11 +9,10 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from drperf import janitor
 from drperf.errors import DrPerfError
 from drperf.model import Failure, FailureKind
-from drperf.scratch import full_disk
-from drperf.storage import write_text
+from drperf.storage import janitor, write_text
+from drperf.storage.scratch import full_disk
 
 _LONGEST_LOG, _KEPT_LOG, _QUOTED_LINES = 64 * 2**20, 2**20, 10
 # As gcc, clang, nvcc and Cython name a place.

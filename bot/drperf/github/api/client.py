@@ -21,7 +21,7 @@ from drperf.github.api.payloads import (
     WorkflowRun,
 )
 from drperf.github.api.transport import ApiError, Purpose, Transport
-from drperf.validation import first_fault
+from drperf.model.validation import first_fault
 
 _PULLS = "pull-requests: write"
 _LARGEST = {"per_page": "100"}

@@ -10,8 +10,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from drperf import reading
 from drperf.errors import DrPerfError
+from drperf.storage import reading
 
 MAX_EVENT_SIZE = 32 * 2**20  # GitHub sends at most 25 MB
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from drperf import janitor
 from drperf.errors import DrPerfError
 from drperf.github.runner.job import Job
-from drperf.scratch import scratch_folder
+from drperf.storage import janitor
+from drperf.storage.scratch import scratch_folder
 
 ERROR_FILE = "error.txt"
 ENDING = "ending"  # the part of the results that says why measuring was cut short

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from pydantic import Field
 
-from drperf import reading
 from drperf.config import Config, ReadFile, load_config, parse_config
 from drperf.errors import DrPerfError
 from drperf.github.runner.inputs import Inputs
 from drperf.model import Record
+from drperf.storage import reading
 
 # Config keys that are inputs too. Thresholds are not: a pull request can edit its workflow.
 _INPUTS = ("comment", "check", "notify", "opt_in", "skip_drafts", "shards")

@@ -8,13 +8,12 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from drperf import shards
 from drperf.errors import DrPerfError
 from drperf.github.handover.folders import CANCELLED, ENDING, ERROR_FILE
 from drperf.github.handover.plan import Plan
 from drperf.limits import MAX_FILE_SIZE
 from drperf.model import Run
-from drperf.storage import RUN_FILE, read_record
+from drperf.storage import RUN_FILE, read_record, shards
 from drperf.units import MOST_SHARDS, format_bytes
 
 MAX_ERROR_LENGTH = 2000

@@ -21,7 +21,7 @@ from drperf.github.relaying.artifacts import download_results
 from drperf.github.runner.job import Job
 from drperf.github.runner.log import log
 from drperf.github.state.record import after
-from drperf.scratch import scratch_folder
+from drperf.storage.scratch import scratch_folder
 
 
 def relay(job: Job, client: Client, run: WorkflowRunEvent, folders: Folders) -> int:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from drperf import janitor
 from drperf.errors import DrPerfError
+from drperf.storage import janitor
 
 _PREFIX = "drperf-tmp-"  # short, since a socket's path must fit in about a hundred bytes
 _TIME_TO_LOCK = 60.0

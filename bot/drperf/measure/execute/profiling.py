@@ -10,12 +10,12 @@ from drperf.explain.sources import Sources
 from drperf.explain.time import TimeBlame, Trace
 from drperf.explain.traces import Held, Tally
 from drperf.judge.timing import LONG_PAIR_CALLS
-from drperf.measure.crew import Crew
 from drperf.measure.outcomes import NotMeasured, OutOfTime, WrongCode
+from drperf.measure.progress import Progress
 from drperf.measure.rows import Row
-from drperf.measure.worker_handle import Worker
+from drperf.measure.workers.pool import Crew
+from drperf.measure.workers.worker import Worker
 from drperf.model import COMMAND_SUITE, Explanation, Metric, Result
-from drperf.progress import Progress
 from drperf.text import plural
 from drperf.workspace.trees import Tree
 

@@ -11,10 +11,10 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from drperf import janitor, reading
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_BENCHMARKS
-from drperf.validation import first_fault
+from drperf.model.validation import first_fault
+from drperf.storage import janitor, reading
 
 RUN_FILE = "run.json"
 REPORT_FILE = "report.json"

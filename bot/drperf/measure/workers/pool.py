@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from drperf.errors import DrPerfError
 from drperf.measure.failures import from_build
-from drperf.measure.jobs import Jobs
-from drperf.measure.launcher import Launcher
-from drperf.measure.limits import Limits
 from drperf.measure.machine import usable_cores
 from drperf.measure.outcomes import Failed, Listing
-from drperf.measure.replies import Ready
-from drperf.measure.worker_handle import Worker
+from drperf.measure.workers.launcher import Launcher
+from drperf.measure.workers.limits import Limits
+from drperf.measure.workers.orders import Jobs
+from drperf.measure.workers.replies import Ready
+from drperf.measure.workers.worker import Worker
 from drperf.model import Settings
 from drperf.workspace.trees import Tree, Workspace
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from drperf.measure.replies import Raised
+from drperf.measure.workers.replies import Raised
 from drperf.model import Failure
 from drperf.units import parse_size
 

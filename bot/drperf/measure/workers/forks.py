@@ -15,8 +15,8 @@ from typing import TypeVar
 import psutil
 from pydantic import ValidationError
 
-from drperf.measure.process import Launch, Process
-from drperf.measure.replies import Forked, Reaped, Serving
+from drperf.measure.workers.process import Launch, Process
+from drperf.measure.workers.replies import Forked, Reaped, Serving
 
 Answer = TypeVar("Answer", Serving, Forked, Reaped)
 

@@ -14,11 +14,11 @@ from typing import BinaryIO, Literal, Protocol
 
 import psutil
 
-from drperf import janitor
 from drperf.errors import DrPerfError
-from drperf.measure.family import Family
 from drperf.measure.machine import oom_kills
-from drperf.scratch import scratch_folder
+from drperf.measure.workers.family import Family
+from drperf.storage import janitor
+from drperf.storage.scratch import scratch_folder
 from drperf.worker.channel import COMMAND_OUTPUT, HOLDERS, STACK
 
 KEPT_OUTPUT = 256 * 2**10

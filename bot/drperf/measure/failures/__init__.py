@@ -6,10 +6,10 @@ import signal
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from drperf.measure.oom import full_shm_in_text, oom_in_chain, oom_in_text
-from drperf.measure.process import Ending
-from drperf.measure.replies import Raised
-from drperf.measure.runner_faults import fault_in_chain, fault_in_text
+from drperf.measure.failures.oom import full_shm_in_text, oom_in_chain, oom_in_text
+from drperf.measure.failures.runner_faults import fault_in_chain, fault_in_text
+from drperf.measure.workers.process import Ending
+from drperf.measure.workers.replies import Raised
 from drperf.model import Failure
 from drperf.units import format_bytes, format_seconds
 

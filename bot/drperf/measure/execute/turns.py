@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from drperf.judge.timing import LONG_PAIR_CALLS
 from drperf.measure.machine import allowed_cores
-from drperf.measure.replies import Block
-from drperf.measure.worker_handle import Worker
+from drperf.measure.workers.replies import Block
+from drperf.measure.workers.worker import Worker
 from drperf.model import Clock, TimeSample
 
 # Short enough for both sides to meet the same noise. Thread pools need longer to get going.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from drperf.measure.machine import available_memory
 from drperf.measure.outcomes import Crowded
-from drperf.measure.worker_handle import Worker
+from drperf.measure.workers.worker import Worker
 
 _MARGIN = 1.2
 _CONTEXT, _CONTEXT_SHARE = 2**30, 0.1  # what a process takes on a GPU before its first tensor

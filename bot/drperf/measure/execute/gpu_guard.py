@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from drperf.errors import DrPerfError
-from drperf.measure import nvml
-from drperf.measure.crew import Crew
-from drperf.measure.gpu_lock import GpuLock
-from drperf.measure.nvml import GpuState
+from drperf.measure.failures.runner_faults import describe_fault, fault_in_text
+from drperf.measure.machine import nvml
+from drperf.measure.machine.gpu_lock import GpuLock
+from drperf.measure.machine.nvml import GpuState
 from drperf.measure.outcomes import RunnerFault
-from drperf.measure.runner_faults import describe_fault, fault_in_text
-from drperf.measure.worker_handle import Worker
+from drperf.measure.progress import Progress
+from drperf.measure.workers.pool import Crew
+from drperf.measure.workers.worker import Worker
 from drperf.model import Gpu, Settings, Suspicion
-from drperf.progress import Progress
 from drperf.units import format_seconds
 
 _OTHER_DRIVERS = ("/dev/kfd", "/dev/dxg")  # AMD's, and WSL's

@@ -5,14 +5,14 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from drperf.measure.crew import Crew
-from drperf.measure.gpu_guard import GpuGuard
+from drperf.measure.execute.gpu_guard import GpuGuard
+from drperf.measure.execute.room import require_room
+from drperf.measure.execute.turns import take_turns
 from drperf.measure.outcomes import Absent, Crowded, Failed, NotMeasured, Skipped
-from drperf.measure.process import Ending
-from drperf.measure.room import require_room
 from drperf.measure.rows import Row
-from drperf.measure.turns import take_turns
-from drperf.measure.worker_handle import Peak, Worker
+from drperf.measure.workers.pool import Crew
+from drperf.measure.workers.process import Ending
+from drperf.measure.workers.worker import Peak, Worker
 from drperf.model import Side, TimeSample
 
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 
-from drperf.measure.environment import STARTUP, common_environment, worker_environment
-from drperf.measure.forks import CannotFork, ForkServer
-from drperf.measure.limits import Limits
-from drperf.measure.process import Process, Spawn, execute
-from drperf.measure.worker_handle import Worker
+from drperf.measure.workers.environment import STARTUP, common_environment, worker_environment
+from drperf.measure.workers.forks import CannotFork, ForkServer
+from drperf.measure.workers.limits import Limits
+from drperf.measure.workers.process import Process, Spawn, execute
+from drperf.measure.workers.worker import Worker
 from drperf.model import Side
 from drperf.workspace.trees import Tree, Workspace
 

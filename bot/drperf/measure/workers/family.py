@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from drperf.janitor import MARK
+from drperf.storage.janitor import MARK
 
 
 class Family:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from drperf.errors import DrPerfError
 from drperf.model import ParityRule
-from drperf.patterns import matches
+from drperf.model.patterns import matches
 from drperf.spelling import suggest
 
 

@@ -11,10 +11,11 @@ from pydantic import ValidationError
 from drperf.errors import DrPerfError
 from drperf.explain.traces import Held, Tally, TracedFunction
 from drperf.measure import failures
-from drperf.measure.limits import Limits
+from drperf.measure.failures.runner_faults import is_runners
 from drperf.measure.outcomes import Failed, Listing, OutOfTime, Skipped, WrongCode
-from drperf.measure.process import Ending, Process
-from drperf.measure.replies import (
+from drperf.measure.workers.limits import Limits
+from drperf.measure.workers.process import Ending, Process
+from drperf.measure.workers.replies import (
     REPLY,
     Block,
     Counted,
@@ -29,7 +30,6 @@ from drperf.measure.replies import (
     Unusable,
     WorkerState,
 )
-from drperf.measure.runner_faults import is_runners
 from drperf.worker.startup.drperf_launch import TOO_OLD
 from drperf.workspace.trees import Tree
 

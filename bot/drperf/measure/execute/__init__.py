@@ -1,0 +1,1 @@
+"""Carrying out attempts. All that measuring does to the machine starts here."""

@@ -1,0 +1,1 @@
+"""Worker processes as the controller sees them: starting, asking, watching and stopping."""
