@@ -8,7 +8,7 @@ import drperf
 PACKAGE = Path(drperf.__file__).parent
 # Each may import only those before it. The modules at the top that are not named come first.
 LAYERS = [
-    *("units", "worker", "model", "storage", "config", "metrics", "judge", "formats"),
+    *("units", "worker", "model", "storage", "judge", "config", "formats"),
     *("workspace", "explain", "measure", "pipeline", "report"),
     *("github", "bisect", "scaffold", "demo", "doctor", "commands", "cli", "__main__"),
 ]

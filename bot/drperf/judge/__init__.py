@@ -1,14 +1,10 @@
 """From samples to verdicts. Nothing in this package does I/O; docs/method.md explains the rules."""
 
-from functools import partial
-
 from drperf.judge.broken_suite import broken_suite_problems
 from drperf.judge.gpu import capacity_warnings, suspicion_warnings
-from drperf.judge.memory import NOISE_FLOORS, judge_memory
+from drperf.judge.metrics import findings
 from drperf.judge.parity import judge_parity
 from drperf.judge.readings import judge_readings
-from drperf.judge.timing import judge_time
-from drperf.judge.values import judge_values
 from drperf.model import (
     Benchmark,
     Comparison,
@@ -39,19 +35,11 @@ def judge(run: Run, thresholds: Thresholds) -> Report:
 
 
 def _result(row: Measurement, thresholds: Thresholds, suite_size: int) -> Result:
-    threshold = partial(thresholds.of, row.id)
-    findings = {}
-    if row.time:
-        findings["time"] = judge_time(row.time, threshold("time"), suite_size)
-    for name, floor in NOISE_FLOORS.items():
-        if peaks := getattr(row, name):
-            findings[name] = judge_memory(peaks, threshold(name), floor)
-    for name, values in row.values.items():
-        findings[name] = judge_values(values, threshold(name), suite_size)
-    metrics = {name: found.metric for name, found in findings.items() if found.metric}
+    found = findings(row.id, row.samples, thresholds, suite_size)
+    metrics = {name: each.metric for name, each in found.items() if each.metric}
     for name, pair in row.readings.items():
-        chosen = thresholds.is_chosen(row.id, name)
-        metrics[name] = judge_readings(pair, threshold(name), chosen, suite_size)
+        threshold, chosen = thresholds.of(row.id, name), thresholds.is_chosen(row.id, name)
+        metrics[name] = judge_readings(pair, threshold, chosen, suite_size)
     facts = {name: getattr(row, name) for name in _FACTS}
     if row.parity:
         metrics, already_broken = judge_parity(row.parity, row.overheads, suite_size)

@@ -8,8 +8,6 @@ from drperf.judge.finding import Finding, Need
 from drperf.model import MemorySample, Metric, Verdict
 
 NOISE_FLOOR = 4 * 2**20
-GPU_NOISE_FLOOR = 2**20  # torch may round a large block up by this much
-NOISE_FLOORS = {"memory": NOISE_FLOOR, "gpu_memory": GPU_NOISE_FLOOR}
 # The peak of child processes is sampled, so the true one can fall between two readings.
 _POLLED_FLOOR, _POLLED_THRESHOLD = 16 * 2**20, 0.10
 
@@ -35,7 +33,7 @@ class _Change(NamedTuple):
 
 
 def judge_memory(
-    samples: Sequence[MemorySample], threshold: float, floor: int = NOISE_FLOOR
+    samples: Sequence[MemorySample], threshold: float, floor: float = NOISE_FLOOR
 ) -> Finding:
     shared = _changes([s for s in samples if not (s.alone or s.quick)], threshold, floor)
     quick = _changes([sample for sample in samples if sample.quick], threshold, floor)
@@ -97,7 +95,7 @@ def _is_steady(changes: Sequence[_Change]) -> bool:
     return max(sizes) - min(sizes) <= max(margin / 2, min(sizes) / 4)
 
 
-def _changes(samples: Sequence[MemorySample], threshold: float, floor: int) -> list[_Change]:
+def _changes(samples: Sequence[MemorySample], threshold: float, floor: float) -> list[_Change]:
     changes = []
     for sample in samples:
         if sample.base is None or sample.head is None:

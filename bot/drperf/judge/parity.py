@@ -8,7 +8,7 @@ from typing import Literal
 
 from drperf.judge.estimate import Estimate
 from drperf.judge.finding import Need
-from drperf.judge.memory import NOISE_FLOORS
+from drperf.judge.metrics import METRICS
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, tail
 from drperf.judge.timing import estimate_change
 from drperf.model import Allowance, Metric, Overhead, ParityRule, Side, Verdict
@@ -99,14 +99,13 @@ def _in_memory(samples: Overhead, metric: str, limit: Allowance) -> Standing | N
     pairs = [(s.base, s.head) for s in getattr(samples, metric) if s.base and s.head is not None]
     if not pairs:
         return None
-    over = [head - limit.most(base) > NOISE_FLOORS[metric] for base, head in pairs]
+    floor = METRICS[metric].floor
+    over = [head - limit.most(base) > floor for base, head in pairs]
     state: State = "kept" if 2 * sum(over) < len(over) else "open"
     if all(over) and len(over) >= FEWEST_PAIRS:
         state = "broken"
     baseline, peak = (statistics.median(column) for column in zip(*pairs, strict=True))
-    change = Estimate(
-        math.log(max(peak, 1) / baseline), NOISE_FLOORS[metric] / baseline / 10, len(pairs)
-    )
+    change = Estimate(math.log(max(peak, 1) / baseline), floor / baseline / 10, len(pairs))
     more = state == "open" and len(pairs) < _MOST_MEMORY_PAIRS
     return Standing(state, baseline, change, len(pairs), "full_start" if more else None)
 

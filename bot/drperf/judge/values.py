@@ -7,20 +7,14 @@ from drperf.judge.estimate import estimate, quantile
 from drperf.judge.finding import Finding
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, interval, is_clear, verdict_on
 from drperf.model import Metric, ValueSamples, Verdict
-from drperf.units.quantities import quantity_of
 
-_UNITS = {"seconds": "s", "second": "s", "sec": "s", "bytes": "B", "byte": "B", "unit": ""}
 _EXPECTED_SPREAD = 0.015
 _OPPOSITE: dict[Verdict, Verdict] = {"worse": "better", "better": "worse"}
 
 
-def empty_samples(unit: str) -> ValueSamples:
-    """As in asv, more is worse, unless the unit says otherwise."""
-    higher = quantity_of(unit)[0].higher_is_better
-    return ValueSamples(unit=_UNITS.get(unit.strip().lower(), unit), higher_is_better=higher)
-
-
-def judge_values(samples: ValueSamples, threshold: float, suite_size: int) -> Finding:
+def judge_values(
+    samples: ValueSamples, threshold: float, suite_size: int, floor: float = 0
+) -> Finding:
     base, head = (
         quantile(sorted(side), 0.5) if side else None for side in (samples.base, samples.head)
     )
@@ -32,6 +26,8 @@ def judge_values(samples: ValueSamples, threshold: float, suite_size: int) -> Fi
     change = estimate(changes, 0 if exact else _EXPECTED_SPREAD)
     verdict = verdict_on(change, limit, suite_size, len(changes))
     settled = len(changes) >= FEWEST_PAIRS and (exact or is_clear(verdict, change, limit))
+    if floor and abs(head - base) <= floor and len(changes) >= FEWEST_PAIRS:
+        verdict, settled = "unchanged", True
     has_ratio = min(*samples.base, *samples.head) > 0
     metric = Metric(
         unit=samples.unit,

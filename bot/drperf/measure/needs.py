@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from drperf.judge.finding import Finding, Need
-from drperf.judge.memory import GPU_NOISE_FLOOR, judge_memory
+from drperf.judge.memory import judge_memory
 from drperf.judge.timing import judge_time
 from drperf.judge.values import judge_values
 from drperf.measure.rows import Row
@@ -43,7 +43,7 @@ class Needs:
         needs = {judge_memory(row.memory, self.thresholds.of(row.id, "memory")).needs}
         if row.gpu_memory:
             threshold = self.thresholds.of(row.id, "gpu_memory")
-            needs.add(judge_memory(row.gpu_memory, threshold, GPU_NOISE_FLOOR).needs)
+            needs.add(judge_memory(row.gpu_memory, threshold, 2**20).needs)
         return next((need for need in _DEAREST_FIRST if need in needs), None)
 
     def has_changed(self, row: Row) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from drperf.judge.metrics import suites_own
 from drperf.judge.rule import FEWEST_PAIRS
-from drperf.judge.values import empty_samples
 from drperf.measure.execute.turns import Pace
 from drperf.measure.workers.replies import Card, GpuUse
 from drperf.measure.workers.worker import Peak
@@ -109,7 +109,9 @@ class Row:
             if done.extra_info:
                 self.extra_info.setdefault(side, done.extra_info)
             for name, found in done.values.items():
-                samples = self.values.get(name) or empty_samples(found.unit)
+                samples = self.values.get(name) or suites_own(name, found.unit).add(
+                    None, {}, alone=False, quick=False
+                )
                 values = (*getattr(samples, side), found.value)
                 self.values[name] = samples.model_copy(update={side: values})
 

@@ -1,6 +1,7 @@
 """run.json."""
 
 from collections import Counter
+from typing import Self
 
 from pydantic import Field, field_validator
 
@@ -8,7 +9,7 @@ from drperf.model.benchmark import Benchmark
 from drperf.model.comparison import Comparison
 from drperf.model.explanation import Stack
 from drperf.model.record import Side
-from drperf.model.samples import MemorySample, Overhead, Readings, TimeSample, ValueSamples
+from drperf.model.samples import MemorySample, Overhead, Readings, Samples, TimeSample, ValueSamples
 
 
 class Measurement(Benchmark):
@@ -28,6 +29,18 @@ class Measurement(Benchmark):
     """For a parity rule, by side."""
     stacks: tuple[Stack, ...] = ()
     """For a flame graph."""
+
+    @property
+    def samples(self) -> Samples:
+        """Those that Dr. Perf took itself."""
+        own = {name: values for name in Overhead.model_fields if (values := getattr(self, name))}
+        return own | self.values
+
+    def with_samples(self, samples: Samples) -> Self:
+        """Format 1 has a key for each of its first metrics, and `values` for all others."""
+        own = {name: samples[name] for name in Overhead.model_fields if name in samples}
+        values = {name: found for name, found in samples.items() if name not in own}
+        return self.model_copy(update={**own, "values": values})
 
 
 class Run(Comparison):

@@ -1,11 +1,14 @@
 """Raw numbers, as they were measured or read from another tool's file."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from drperf.model.record import Amount, Bytes, Record, Seconds
 
+# By metric: a tuple of `TimeSample` or of `MemorySample`, or else `ValueSamples`.
+Samples = Mapping[str, Any]
 Clock = Literal["net", "wall"]
 Suspicion = Literal["throttling", "contention"]
 

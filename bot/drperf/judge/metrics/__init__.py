@@ -1,0 +1,46 @@
+"""What Dr. Perf measures. Each module here that has a `METRIC` declares one metric."""
+
+import pkgutil
+from importlib import import_module
+
+from drperf.judge.finding import Finding
+from drperf.judge.metrics.kinds import MetricKind, PeakMetric, ValueMetric
+from drperf.model import Failure, Samples, Thresholds, ValueSamples
+from drperf.units.quantities import quantity_of
+
+_FIRST = ("time", "memory", "gpu_memory")  # reports show any others after these, by name
+_UNITS = {"seconds": "s", "second": "s", "sec": "s", "bytes": "B", "byte": "B", "unit": ""}
+
+
+def _declared() -> dict[str, MetricKind]:
+    names = dict.fromkeys([*_FIRST, *(module.name for module in pkgutil.iter_modules(__path__))])
+    modules = (import_module(f"{__name__}.{name}") for name in names)
+    return {each.METRIC.name: each.METRIC for each in modules if hasattr(each, "METRIC")}
+
+
+METRICS = _declared()
+PEAKS = {name: kind for name, kind in METRICS.items() if isinstance(kind, PeakMetric)}
+
+
+def exhausted_by(failure: Failure) -> PeakMetric:
+    """The memory that an out-of-memory failure ran out of."""
+    return next(kind for kind in PEAKS.values() if kind.device == (failure.device or "host"))
+
+
+def suites_own(name: str, unit: str) -> ValueMetric:
+    """A figure that the suite works out itself. As in asv, more is worse, unless it is a rate."""
+    higher = quantity_of(unit)[0].higher_is_better
+    return ValueMetric(name, name, _UNITS.get(unit.strip().lower(), unit), higher_is_better=higher)
+
+
+def findings(
+    benchmark: str, samples: Samples, thresholds: Thresholds, suite_size: int
+) -> dict[str, Finding]:
+    """What each metric's samples show."""
+    found = {}
+    for name, values in samples.items():
+        kind = METRICS.get(name)
+        if kind is None or (isinstance(values, ValueSamples) and not isinstance(kind, ValueMetric)):
+            kind = suites_own(name, values.unit)
+        found[name] = kind.judge(values, thresholds.of(benchmark, name), suite_size)
+    return found

@@ -1,0 +1,90 @@
+"""The three ways in which a metric is sampled and judged. A metric's declaration picks one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from drperf.judge.finding import Finding
+from drperf.judge.memory import judge_memory
+from drperf.judge.timing import judge_time
+from drperf.judge.values import judge_values
+from drperf.model import MemorySample, Side, TimeSample, ValueSamples
+
+
+class Probed(NamedTuple):
+    """What a metric's probe found in one process."""
+
+    value: float
+    leftovers: int = 0  # bytes held from earlier benchmarks, and not part of `value`
+    polled: bool = False  # the true peak may have fallen between two readings
+
+
+@dataclass(frozen=True)
+class MetricKind:
+    name: str  # in report.json and in the config
+    label: str  # in the comment
+    unit: str
+    floor: float = 0  # a difference up to this, in `unit`, is never flagged
+    higher_is_better: bool = False
+
+    def add(self, samples: Any, pair: Mapping[Side, Probed], *, alone: bool, quick: bool) -> Any:
+        """`samples`, which is `None` at first, with what one more pair of processes found."""
+        raise NotImplementedError
+
+    def judge(self, samples: Any, threshold: float, suite_size: int) -> Finding:
+        raise NotImplementedError
+
+
+class TimeMetric(MetricKind):
+    """Many blocks of calls in each process, with the sides taking turns."""
+
+    def judge(self, samples: tuple[TimeSample, ...], threshold: float, suite_size: int) -> Finding:
+        return judge_time(samples, threshold, suite_size)
+
+
+class ValueMetric(MetricKind):
+    """One number from each process. run.json has it under `values`."""
+
+    def add(
+        self, samples: ValueSamples | None, pair: Mapping[Side, Probed], *, alone: bool, quick: bool
+    ) -> ValueSamples:
+        samples = samples or ValueSamples(unit=self.unit, higher_is_better=self.higher_is_better)
+        grown = {side: (*getattr(samples, side), found.value) for side, found in pair.items()}
+        return samples.model_copy(update=grown)
+
+    def judge(self, samples: ValueSamples, threshold: float, suite_size: int) -> Finding:
+        return judge_values(samples, threshold, suite_size, self.floor)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeakMetric(MetricKind):
+    """The most memory that each process held, which earlier benchmarks in it can distort."""
+
+    device: Literal["host", "gpu"]  # as in an out-of-memory `Failure`
+    counts_imports: bool = False  # so a process that was started quickly reads low
+
+    def add(
+        self,
+        samples: tuple[MemorySample, ...] | None,
+        pair: Mapping[Side, Probed],
+        *,
+        alone: bool,
+        quick: bool,
+    ) -> tuple[MemorySample, ...] | None:
+        if not any(found.value for found in pair.values()):
+            return samples
+        base, head = pair.get("base"), pair.get("head")
+        sample = MemorySample(
+            base=int(base.value) if base else None,
+            head=int(head.value) if head else None,
+            alone=alone,
+            quick=quick and self.counts_imports,
+            drift=head.leftovers - base.leftovers if base and head else 0,
+            polled=any(found.polled for found in pair.values()),
+        )
+        return (*(samples or ()), sample)
+
+    def judge(
+        self, samples: tuple[MemorySample, ...], threshold: float, suite_size: int
+    ) -> Finding:
+        return judge_memory(samples, threshold, self.floor)
