@@ -11,13 +11,13 @@ from drperf.measure.execute.logs import LOGS
 from drperf.measure.progress import Progress
 from drperf.model import Run, Shard
 from drperf.storage.scratch import scratch_folder
-from drperf.workspace.cache import open_cache
+from drperf.workspace.build.cache import open_cache
+from drperf.workspace.build.install import Options
 from drperf.workspace.git import open_repository
-from drperf.workspace.install import Options
+from drperf.workspace.git.revisions import Revisions, resolve_revisions
 from drperf.workspace.interpreter import find_python
 from drperf.workspace.pinning import pin_suite
 from drperf.workspace.prepare import prepare_workspace
-from drperf.workspace.revisions import Revisions, resolve_revisions
 from drperf.workspace.trees import Workspace
 
 SAME_CODE = "Head is its own merge base, so both sides ran the same code."

@@ -2,7 +2,7 @@
 
 import json
 
-from drperf.workspace.suite import find_suites
+from drperf.workspace.project.suite import find_suites
 from projects import compare, make_repo
 
 SUITE = "import lib\ndef test_it(benchmark): benchmark(sum, range(lib.N))"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from drperf.workspace.declaration import read_declaration
-from drperf.workspace.suite import find_suites
+from drperf.workspace.project.packaging_files import read_declaration
+from drperf.workspace.project.suite import find_suites
 from projects import commit, compare, make_repo
 
 

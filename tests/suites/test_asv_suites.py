@@ -3,7 +3,7 @@
 import pytest
 
 from drperf.worker.suites import claim_all
-from drperf.workspace.suite import find_suites
+from drperf.workspace.project.suite import find_suites
 from projects import compare, make_repo, write
 
 CONFIG = """{

@@ -10,7 +10,7 @@ from small_library import BASE, HEAD
 from drperf.cli import main
 from drperf.errors import DrPerfError
 from drperf.workspace.git import open_repository
-from drperf.workspace.revisions import resolve_revisions
+from drperf.workspace.git.revisions import resolve_revisions
 from projects import commit, git, make_repo, write
 
 

@@ -10,12 +10,12 @@ import pytest
 from native_library import needs_compiler
 from small_library import BASE
 
-from drperf.workspace.cache import BuildCache, open_cache
+from drperf.workspace.build.cache import BuildCache, open_cache
+from drperf.workspace.build.install import Options
+from drperf.workspace.build.outputs import refer_to
 from drperf.workspace.git import Repository
-from drperf.workspace.install import Options
+from drperf.workspace.git.revisions import resolve_revisions
 from drperf.workspace.prepare import prepare_workspace
-from drperf.workspace.products import refer_to
-from drperf.workspace.revisions import resolve_revisions
 from projects import git, make_repo, write
 
 COMMAND = 'echo >> "$BUILDS"; cp source tool; chmod +x tool; ln -s tool link'

@@ -9,9 +9,9 @@ from small_library import snapshot
 from drperf.errors import DrPerfError
 from drperf.github.planning.fetch import Code, complete_code
 from drperf.workspace.git import Repository
-from drperf.workspace.revisions import resolve_revisions
-from drperf.workspace.sides import NO_TAGS, check_out_sides
-from drperf.workspace.versions import find_version
+from drperf.workspace.git.both_sides import NO_TAGS, check_out_sides
+from drperf.workspace.git.revisions import resolve_revisions
+from drperf.workspace.project.version import find_version
 from projects import commit, git, make_repo, write
 
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")

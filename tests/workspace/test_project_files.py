@@ -6,10 +6,10 @@ from importlib.metadata import distributions
 
 import pytest
 
-from drperf.workspace.build import find_need
-from drperf.workspace.declaration import read_declaration
-from drperf.workspace.metadata import install_from_source
-from drperf.workspace.projects import find_projects
+from drperf.workspace.build.from_source import install_from_source
+from drperf.workspace.build.with_pip import find_need
+from drperf.workspace.project.monorepo import find_projects
+from drperf.workspace.project.packaging_files import read_declaration
 from projects import write
 
 NAMED = "[project]\nname = 'my-lib'\nversion = '1.2'\n"

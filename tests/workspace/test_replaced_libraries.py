@@ -9,8 +9,8 @@ import pytest
 from native_library import make_wheel, offline
 from small_library import FAST, NO_PLUGINS, SLOW, findings, make_environment, snapshot, suite
 
-from drperf.workspace.dependencies import Sides, changed_dependency_files, pip_arguments
-from drperf.workspace.layers import Environment
+from drperf.workspace.build.environment import Environment
+from drperf.workspace.project.dependencies import Sides, changed_dependency_files, pip_arguments
 from projects import compare, make_repo, write
 
 REQUIRES = "[project]\nname = 'mylib'\nversion = '1'\ndependencies = ['{}']"

@@ -6,9 +6,9 @@ import pytest
 from small_library import FAST, NO_PLUGINS, SLOW, findings, suite
 
 from drperf.workspace.git import open_repository
+from drperf.workspace.git.revisions import resolve_revisions
 from drperf.workspace.prepare import prepare_workspace
-from drperf.workspace.revisions import resolve_revisions
-from drperf.workspace.suite import find_suites
+from drperf.workspace.project.suite import find_suites
 from projects import compare, make_repo, write
 
 TEST = suite("mylib")

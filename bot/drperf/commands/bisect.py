@@ -14,7 +14,7 @@ from drperf.commands.options import output_folder, read_config
 from drperf.report.progress_display import open_progress
 from drperf.text import log_safe
 from drperf.workspace.git import open_repository
-from drperf.workspace.revisions import resolve_revisions
+from drperf.workspace.git.revisions import resolve_revisions
 
 
 def run(args: Namespace) -> int:

@@ -23,7 +23,7 @@ from drperf.scaffold.update import our_workflows, updated
 from drperf.storage import write_text
 from drperf.text import log_safe
 from drperf.workspace.git import open_repository
-from drperf.workspace.suite import find_suites
+from drperf.workspace.project.suite import find_suites
 
 
 def run(args: Namespace) -> int:

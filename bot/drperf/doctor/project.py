@@ -10,7 +10,7 @@ from drperf.errors import DrPerfError
 from drperf.scaffold import FORKS_ADVICE, UPDATE_ADVICE, runs_forks
 from drperf.scaffold.update import CALLED, our_workflows
 from drperf.workspace.interpreter import find_python
-from drperf.workspace.suite import find_suites
+from drperf.workspace.project.suite import find_suites
 
 
 def check_suite(top: Path, config: Config) -> Finding:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from drperf.worker.suites import is_config
-from drperf.workspace.checkout import check_out
 from drperf.workspace.git import Repository
-from drperf.workspace.layout import find_layout
-from drperf.workspace.projects import find_projects
-from drperf.workspace.revisions import PinnedFiles, Revisions
-from drperf.workspace.suite import find_suites, is_benchmark_file
+from drperf.workspace.git.checkout import check_out
+from drperf.workspace.git.revisions import PinnedFiles, Revisions
+from drperf.workspace.project.layout import find_layout
+from drperf.workspace.project.monorepo import find_projects
+from drperf.workspace.project.suite import find_suites, is_benchmark_file
 
 
 def pin_suite(

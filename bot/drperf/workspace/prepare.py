@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from drperf.model import Side
-from drperf.workspace.changes import changed_modules
-from drperf.workspace.dependencies import changed_dependency_files
-from drperf.workspace.fingerprint import digest_files
+from drperf.workspace.build.cache_key import digest_files
+from drperf.workspace.build.install import Installer, Options, Target
 from drperf.workspace.git import Repository
-from drperf.workspace.install import Installer, Options, Target
-from drperf.workspace.layout import find_layout, top_level_names
-from drperf.workspace.projects import find_projects
-from drperf.workspace.revisions import Revisions
-from drperf.workspace.sides import check_out_sides
-from drperf.workspace.suite import find_suites, is_benchmark_file
+from drperf.workspace.git.both_sides import check_out_sides
+from drperf.workspace.git.revisions import Revisions
+from drperf.workspace.project.changed_modules import changed_modules
+from drperf.workspace.project.dependencies import changed_dependency_files
+from drperf.workspace.project.layout import find_layout, top_level_names
+from drperf.workspace.project.monorepo import find_projects
+from drperf.workspace.project.suite import find_suites, is_benchmark_file
 from drperf.workspace.trees import Tree, Workspace
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drperf.model import Failure, Side
-from drperf.workspace.checkout import mirror
+from drperf.workspace.git.checkout import mirror
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from drperf.errors import DrPerfError
 from drperf.workspace.git import Repository
-from drperf.workspace.lfs import WITHOUT_FILTER
+from drperf.workspace.git.lfs import WITHOUT_FILTER
 
 
 def export_files(code: Path, base: str, pathspecs: Sequence[str], destination: Path) -> None:

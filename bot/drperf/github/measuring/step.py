@@ -14,7 +14,7 @@ from drperf.github.runner.log import log
 from drperf.report.progress_display import open_progress
 from drperf.storage import RUN_FILE, write_text
 from drperf.workspace.git import open_repository
-from drperf.workspace.suite import NoSuite
+from drperf.workspace.project.suite import NoSuite
 
 
 def measure_plan(job: Job, plan: Plan, folders: Folders) -> None:

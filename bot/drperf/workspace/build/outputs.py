@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from drperf.workspace.checkout import mirror
-from drperf.workspace.layout import Layout
+from drperf.workspace.git.checkout import mirror
+from drperf.workspace.project.layout import Layout
 
 Stamps = dict[str, tuple[int, int]]
 

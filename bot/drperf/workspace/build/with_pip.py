@@ -9,11 +9,16 @@ from typing import Literal
 from packaging.requirements import Requirement
 
 from drperf.model import Failure
-from drperf.workspace.declaration import is_project, read_declaration, setup_arguments, setup_cfg
-from drperf.workspace.layers import Environment, add_layer, parse_requirement
-from drperf.workspace.layout import pyproject_value, read_text
-from drperf.workspace.transcript import Transcript
-from drperf.workspace.versions import find_version, write_version_files
+from drperf.workspace.build.environment import Environment, add_layer, parse_requirement
+from drperf.workspace.build.shell import Transcript
+from drperf.workspace.project.layout import pyproject_value, read_text
+from drperf.workspace.project.packaging_files import (
+    is_project,
+    read_declaration,
+    setup_arguments,
+    setup_cfg,
+)
+from drperf.workspace.project.version import find_version, write_version_files
 
 # Where a build only generates files, a project can often do without it.
 Need = Literal["compiles", "generates"]

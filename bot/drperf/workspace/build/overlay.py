@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from drperf.model import Failure, Side
-from drperf.workspace.dependencies import Sides, pip_arguments
-from drperf.workspace.layers import Environment, add_layer, inspect_environment
-from drperf.workspace.layout import top_level_names
-from drperf.workspace.transcript import Transcript
+from drperf.workspace.build.environment import Environment, add_layer, inspect_environment
+from drperf.workspace.build.shell import Transcript
+from drperf.workspace.project.dependencies import Sides, pip_arguments
+from drperf.workspace.project.layout import top_level_names
 
 _MOST_NAMED = 8
 

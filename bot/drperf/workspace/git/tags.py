@@ -7,8 +7,8 @@ from pathlib import Path
 
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.git import Repository, remote_name
-from drperf.workspace.layout import PACKAGING_FILES
-from drperf.workspace.versions import FROM_GIT
+from drperf.workspace.project.layout import PACKAGING_FILES
+from drperf.workspace.project.version import FROM_GIT
 
 _STORED = "drperf-history"
 _MAY_ASK_GIT = (*PACKAGING_FILES, "meson.build", "CMakeLists.txt", "version*.py", "__init__.py")

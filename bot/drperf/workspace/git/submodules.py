@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drperf.errors import DrPerfError
-from drperf.workspace import lfs
-from drperf.workspace.git import Repository
+from drperf.workspace.git import Repository, lfs
 
 
 @dataclass(frozen=True)

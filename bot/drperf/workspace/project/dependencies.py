@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from drperf.workspace.declaration import read_declaration
-from drperf.workspace.layers import Environment, parse_requirement
-from drperf.workspace.layout import PACKAGING_FILES, pyproject_value, read_text
+from drperf.workspace.build.environment import Environment, parse_requirement
+from drperf.workspace.project.layout import PACKAGING_FILES, pyproject_value, read_text
+from drperf.workspace.project.packaging_files import read_declaration
 
 _FOR_PIP = re.compile(
     r"(.*/)?([\w.-]*(requirements|constraints)[^/]*|requirements/.+)\.(txt|in)", re.IGNORECASE

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drperf.workspace.layout import pyproject_value, read_text
+from drperf.workspace.project.layout import pyproject_value, read_text
 
 COMPUTED = object()  # an argument of `setup()` that only running it would give
 

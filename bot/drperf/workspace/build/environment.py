@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from drperf.errors import DrPerfError
-from drperf.workspace.transcript import Transcript
+from drperf.workspace.build.shell import Transcript
 
 _PROBE = """
 import importlib.metadata, importlib.util, json, os, platform, site, sys, sysconfig

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from drperf.errors import DrPerfError
 from drperf.storage.reading import decode
-from drperf.workspace.checkout import check_out, copy_uncommitted, mirror
 from drperf.workspace.git import Repository
-from drperf.workspace.history import deepen, lacks_tags
-from drperf.workspace.revisions import Revisions
+from drperf.workspace.git.checkout import check_out, copy_uncommitted, mirror
+from drperf.workspace.git.revisions import Revisions
+from drperf.workspace.git.tags import deepen, lacks_tags
 
 NO_TAGS = (
     "The clone is shallow and its history could not be fetched, so a version taken from git tags "

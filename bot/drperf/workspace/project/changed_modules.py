@@ -7,7 +7,7 @@ import filecmp
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from drperf.workspace.layout import PACKAGING_FILES
+from drperf.workspace.project.layout import PACKAGING_FILES
 
 _NOT_INSTALLED = {
     *("tests", "test", "docs", "examples", "tools"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.git import Repository, remote_name
-from drperf.workspace.history import borrow_history, with_remotes
+from drperf.workspace.git.tags import borrow_history, with_remotes
 
 WITHOUT_FILTER = [
     word

@@ -6,11 +6,10 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from drperf.workspace import lfs
-from drperf.workspace.git import Repository
-from drperf.workspace.history import borrow_history
-from drperf.workspace.revisions import uncommitted_paths
-from drperf.workspace.submodules import list_submodules, locate_submodule
+from drperf.workspace.git import Repository, lfs
+from drperf.workspace.git.revisions import uncommitted_paths
+from drperf.workspace.git.submodules import list_submodules, locate_submodule
+from drperf.workspace.git.tags import borrow_history
 
 
 def check_out(repo: Repository, commit: str, folder: Path, scratch: Path) -> list[Path]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from drperf.worker.suites import is_config
-from drperf.workspace.declaration import is_project, read_declaration
-from drperf.workspace.layout import PACKAGING_FILES, inner_layout, read_text
+from drperf.workspace.project.layout import PACKAGING_FILES, inner_layout, read_text
+from drperf.workspace.project.packaging_files import is_project, read_declaration
 
 _NOT_THE_PROJECT = {
     *("tests", "test", "testing", "docs", "doc", "examples", "example", "templates", "fixtures"),

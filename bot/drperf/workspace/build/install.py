@@ -12,17 +12,18 @@ from pathlib import Path
 from drperf.errors import DrPerfError
 from drperf.model import Failure, Side
 from drperf.units import format_seconds
-from drperf.workspace import build, products
-from drperf.workspace.cache import BuildCache
-from drperf.workspace.declaration import is_project
-from drperf.workspace.dependencies import Sides, can_install
-from drperf.workspace.fingerprint import build_key
+from drperf.workspace.build import outputs as products
+from drperf.workspace.build import with_pip as build
+from drperf.workspace.build.cache import BuildCache
+from drperf.workspace.build.cache_key import build_key
+from drperf.workspace.build.environment import Environment, inspect_environment
+from drperf.workspace.build.from_source import install_from_source
+from drperf.workspace.build.overlay import Overlay, describe_difference, install_overlay
+from drperf.workspace.build.shell import OutOfPatience, Transcript
 from drperf.workspace.interpreter import build_environment
-from drperf.workspace.layers import Environment, inspect_environment
-from drperf.workspace.layout import Layout
-from drperf.workspace.metadata import install_from_source
-from drperf.workspace.overlay import Overlay, describe_difference, install_overlay
-from drperf.workspace.transcript import OutOfPatience, Transcript
+from drperf.workspace.project.dependencies import Sides, can_install
+from drperf.workspace.project.layout import Layout
+from drperf.workspace.project.packaging_files import is_project
 
 # Head has hung once it takes `timeout` more than this many times as long as base did.
 _TIMES_BASE = 5

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from drperf.workspace.declaration import Declaration, read_declaration
-from drperf.workspace.layout import inner_layout
-from drperf.workspace.versions import find_version, write_version_files
+from drperf.workspace.project.layout import inner_layout
+from drperf.workspace.project.packaging_files import Declaration, read_declaration
+from drperf.workspace.project.version import find_version, write_version_files
 
 _SCRIPT = """\
 #!/bin/sh

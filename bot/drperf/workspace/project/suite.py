@@ -8,7 +8,7 @@ from drperf.errors import DrPerfError
 from drperf.spelling import nearest
 from drperf.worker.suites import KINDS, claim_all, commands, defines_benchmarks, is_config
 from drperf.worker.suites.files import BENCHMARK_FOLDER, BENCHMARKS, files, outermost
-from drperf.workspace.layout import PACKAGING_FILES, Layout
+from drperf.workspace.project.layout import PACKAGING_FILES, Layout
 
 _TEST_FOLDER = re.compile(r"tests?|testing")
 _TOOLING = {"setup", "conftest", "noxfile", "versioneer", "test", "tests"}

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from drperf import __version__
-from drperf.workspace.layers import Environment
-from drperf.workspace.layout import PACKAGING_FILES, read_text
-from drperf.workspace.versions import describe
+from drperf.workspace.build.environment import Environment
+from drperf.workspace.project.layout import PACKAGING_FILES, read_text
+from drperf.workspace.project.version import describe
 
 # These differ from one shell or job to the next. Any other variable may be a build's switch.
 _INCIDENTAL = re.compile(

@@ -6,9 +6,14 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from drperf.workspace.declaration import read_declaration, setup_cfg
 from drperf.workspace.git import Repository
-from drperf.workspace.layout import PACKAGING_FILES, inner_layout, pyproject_value, read_text
+from drperf.workspace.project.layout import (
+    PACKAGING_FILES,
+    inner_layout,
+    pyproject_value,
+    read_text,
+)
+from drperf.workspace.project.packaging_files import read_declaration, setup_cfg
 
 # Written so that both Python and `git grep -E` read it.
 FROM_GIT = (
