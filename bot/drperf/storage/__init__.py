@@ -1,4 +1,8 @@
-"""Reading and writing the files of an output folder."""
+"""Reading and writing the files of an output folder.
+
+pydantic is imported only where a record is read or written: the action imports this package for
+every event, and ignores most events without loading anything heavy.
+"""
 
 import json
 import os
@@ -6,15 +10,14 @@ import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
-
-from pydantic import BaseModel, ValidationError
-from pydantic_core import PydanticSerializationError
+from typing import TYPE_CHECKING, TypeVar
 
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_BENCHMARKS
-from drperf.model.validation import first_fault
 from drperf.storage import janitor, reading
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 RUN_FILE = "run.json"
 REPORT_FILE = "report.json"
@@ -34,7 +37,7 @@ _OTHER_CASE = re.compile(
     rf'"(?:[a-z_]*+[A-Z]\w*+"\s*:|(?:{"|".join((*_WORDS, *_COMMITS))})"\s*:\s*"[^"A-Z]*+[A-Z])'
 )
 
-Stored = TypeVar("Stored", bound=BaseModel)
+Stored = TypeVar("Stored", bound="BaseModel")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -81,7 +84,9 @@ def remove_results(folder: Path, kept: Iterable[Path] = ()) -> None:
             file.unlink(missing_ok=True)
 
 
-def write_record(path: Path, record: BaseModel, *, indent: int | None = 2) -> None:
+def write_record(path: Path, record: "BaseModel", *, indent: int | None = 2) -> None:
+    from pydantic_core import PydanticSerializationError
+
     try:
         text = record.model_dump_json(indent=indent)
     except PydanticSerializationError:  # a file's name that is not UTF-8
@@ -92,6 +97,10 @@ def write_record(path: Path, record: BaseModel, *, indent: int | None = 2) -> No
 
 def read_record(path: Path, kind: type[Stored]) -> Stored:
     """Load and validate a versioned JSON file that anyone may have written."""
+    from pydantic import ValidationError
+
+    from drperf.model.validation import first_fault
+
     document = _read_json(path)
     expected = f"{path} is not a Dr. Perf {kind.__name__.lower()} file"
     if not isinstance(document, dict) or "format" not in document:
