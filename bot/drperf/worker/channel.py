@@ -1,4 +1,4 @@
-"""The worker's orders: one job, then lines of JSON over two pipes of their own."""
+"""What passes between controller and worker: a file of orders, then lines of JSON over pipes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ COMMAND_OUTPUT = "command-output"  # the controller keeps it from filling the di
 
 
 @dataclass(frozen=True)
-class Job:
+class Orders:
     request_fd: int
     reply_fd: int
     folder: str  # this worker's own, for the files named above

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .calls import Calls
-from .channel import COMMAND_OUTPUT, Job
+from .channel import COMMAND_OUTPUT, Orders
 from .clock import SCHEDULER_STATISTICS, Lap, Stopwatch
 
 _LAST_WORDS = 3000
@@ -56,12 +56,12 @@ class CommandKilled(CommandFailed):
 
 
 class _InChild(Calls):
-    def __init__(self, job: Job, env: Mapping[str, str], setup: str | None = None) -> None:
-        _compile_project(job)
+    def __init__(self, orders: Orders, env: Mapping[str, str], setup: str | None = None) -> None:
+        _compile_project(orders)
         tools = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         self._env = {**os.environ, "PATH": tools, **env}
         self._scratch = Path(tempfile.mkdtemp())
-        self._output = Path(job.folder, COMMAND_OUTPUT)
+        self._output = Path(orders.folder, COMMAND_OUTPUT)
         super().__init__(
             self._call, setup=(lambda: self._execute(_in_shell(setup))) if setup else None
         )
@@ -93,8 +93,8 @@ class _InChild(Calls):
 
 
 class Command(_InChild):
-    def __init__(self, job: Job, line: str, setup: str | None) -> None:
-        super().__init__(job, {}, setup)
+    def __init__(self, orders: Orders, line: str, setup: str | None) -> None:
+        super().__init__(orders, {}, setup)
         self._line = line
 
     def _call(self) -> None:
@@ -105,9 +105,9 @@ class RawTimings(_InChild):
     """A statement that a new interpreter times itself, so that its start-up does not count."""
 
     def __init__(
-        self, job: Job, statement: str, setup: str, number: int, env: Mapping[str, str]
+        self, orders: Orders, statement: str, setup: str, number: int, env: Mapping[str, str]
     ) -> None:
-        super().__init__(job, env)
+        super().__init__(orders, env)
         self._code, self._number = [statement, setup or "pass", str(number)], number
 
     def run(self, stopwatch: Stopwatch, count: int, *, keep: bool = False) -> tuple[Lap, int]:
@@ -128,15 +128,15 @@ def _in_shell(line: str) -> list[str]:
     return [bash, "-eo", "pipefail", "-c", line] if bash else ["/bin/sh", "-ec", line]
 
 
-def _compile_project(job: Job) -> None:
+def _compile_project(orders: Orders) -> None:
     """Children may write no bytecode, and would otherwise compile the project at every start."""
-    done = Path(job.home, "compiled-project")
+    done = Path(orders.home, "compiled-project")
     if done.exists():
         return
     prefix, sys.pycache_prefix = sys.pycache_prefix, None
     try:
         for root in os.environ["DRPERF_ROOTS"].split(os.pathsep):
-            for path in (Path(root, *name.split(".")) for name in job.modules):
+            for path in (Path(root, *name.split(".")) for name in orders.modules):
                 if path.is_dir():
                     compileall.compile_dir(path, quiet=2)
                 elif path.with_suffix(".py").is_file():

@@ -1,4 +1,4 @@
-"""The accelerators that a benchmark has started. Nothing here starts one, except `probe`."""
+"""The accelerators that a benchmark has started. Nothing here starts one, except `find_gpu`."""
 
 from __future__ import annotations
 
@@ -40,6 +40,17 @@ def torch_devices() -> list[Device]:
     ]
 
 
+def total(function: str) -> int:
+    """The sum of what a function such as `memory_allocated` returns for each of torch's devices."""
+    return sum(device.call(function) or 0 for device in torch_devices())
+
+
+def release_cache() -> None:
+    """Hand torch's unused memory back, for the other side to use."""
+    for module in {device.module for device in torch_devices()}:
+        Device(module, None).call("empty_cache")
+
+
 def waits() -> list[Wait]:
     """Calling all of these waits until no queued work is left."""
     found: list[Wait] = [partial(device.call, "synchronize") for device in torch_devices()]
@@ -70,7 +81,7 @@ def jax_has_started() -> bool:
     return bool(getattr(bridge, "_backends", None))
 
 
-def probe() -> tuple[bool | None, str]:
+def find_gpu() -> tuple[bool | None, str]:
     """Whether an installed library can use a GPU, and if not, why. `None` if there is none."""
     reasons = []
     for name, has_gpu in (

@@ -66,7 +66,11 @@ def serve(channel: Channel, libraries: list[str], replaced: list[str]) -> Messag
         if (pid := os.fork()) == 0:
             channel.close()
             _become_worker(request, files.pop())
-            return {"job_file": request["job_file"], "request_fd": files[0], "reply_fd": files[1]}
+            return {
+                "orders_file": request["orders_file"],
+                "request_fd": files[0],
+                "reply_fd": files[1],
+            }
         for descriptor in files:
             os.close(descriptor)
         channel.send("forked", pid=pid)

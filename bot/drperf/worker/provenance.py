@@ -7,16 +7,16 @@ import sys
 import sysconfig
 from functools import cache
 
-from .channel import Job
+from .channel import Orders
 
 _OURS = ("__main__", "__mp_main__", "sitecustomize")
 
 
 class Provenance:
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._owned = tuple(f"{name}." for name in job.modules)
-        self._changed = frozenset(job.changed_modules)
+    def __init__(self, orders: Orders) -> None:
+        self._orders = orders
+        self._owned = tuple(f"{name}." for name in orders.modules)
+        self._changed = frozenset(orders.changed_modules)
         self._checked: dict[str, int] = {}
         self._foreign: dict[str, str] = {}
         # A virtual environment often lies inside the user's checkout.
@@ -24,7 +24,7 @@ class Provenance:
         self._environment = tuple(
             real + os.sep
             for real in map(os.path.realpath, libraries)
-            if real.startswith(job.origin + os.sep)
+            if real.startswith(orders.origin + os.sep)
         )
 
     def foreign_modules(self) -> dict[str, str]:
@@ -40,10 +40,10 @@ class Provenance:
     def _is_foreign(self, name: str, file: str) -> bool:
         if name in _OURS or name.startswith("_drperf_worker"):
             return False
-        if file.startswith(self._job.home + os.sep):
+        if file.startswith(self._orders.home + os.sep):
             # A link in the checkout may lead back to the user's.
             real = os.path.realpath(file)
-            return not real.startswith(self._job.home + os.sep) and self._is_users(real)
+            return not real.startswith(self._orders.home + os.sep) and self._is_users(real)
         # A project may list another package's module under its own name, as `requests` does.
         real_name = module_attribute(sys.modules.get(name), "__name__") or name
         if f"{real_name}.".startswith(self._owned) or real_name in self._changed:
@@ -52,7 +52,7 @@ class Provenance:
 
     def _is_users(self, file: str) -> bool:
         return (
-            file.startswith(self._job.origin + os.sep)
+            file.startswith(self._orders.origin + os.sep)
             and not file.startswith(self._environment)
             and "site-packages" not in file
         )

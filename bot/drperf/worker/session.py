@@ -14,12 +14,11 @@ from typing import Any, NoReturn
 
 from . import devices, shuffling, system
 from .calls import Calls
-from .channel import HOLDERS, STACK, Channel, Job, Message
+from .channel import HOLDERS, STACK, Channel, Message, Orders
 from .clock import Stopwatch
 from .exceptions import describe
-from .gpu_memory import GpuMemory, release_cache
 from .libraries import Libraries
-from .memory import HostMemory, high_water_mark
+from .probes import Probes
 from .provenance import Provenance
 from .suites.found import Found, Runner, Skip
 from .tracing.call_tree import CallTree
@@ -35,15 +34,15 @@ _MOST_LABELS, _LONGEST_LABEL = 20, 200
 class Session:
     """`serve` calls a benchmark's runner, which sets it up and calls `measure`."""
 
-    def __init__(self, job: Job, channel: Channel) -> None:
-        self.job = job
+    def __init__(self, orders: Orders, channel: Channel) -> None:
+        self.orders = orders
+        self.probes: Probes  # made once the suite is loaded
         self.seconds_per_call: list[float] = []  # of the latest benchmark, block by block
         self._channel = channel
-        self._provenance = Provenance(job)
+        self._provenance = Provenance(orders)
         self._libraries = Libraries()
         self._affinity = system.Affinity()
-        self._memory: HostMemory
-        self._gpu_memory: GpuMemory
+        self._measured = False
         self._results: Message = {}
         self._holders: Holders | None = None
 
@@ -60,7 +59,7 @@ class Session:
         while True:
             request = self._channel.receive()
             if request["do"] == "probe":
-                available, reason = devices.probe()
+                available, reason = devices.find_gpu()
                 self._channel.send("probed", available=available, reason=reason)
             else:
                 runner = found.benchmarks[request["id"]]
@@ -72,13 +71,13 @@ class Session:
     def measure(self, calls: Calls, *, timed: bool = True) -> Any:
         """Run blocks of `calls` as the controller asks. Returns the last call's result."""
         stopwatch = Stopwatch()
-        self.seconds_per_call = []
+        self.seconds_per_call, calls_made = [], 0
         try:
-            peak = self._first_calls(calls, stopwatch, timed=timed)
+            self._open(calls, stopwatch, timed=timed)
             while (request := self._channel.receive())["do"] != "close":
                 self._affinity.set(request.get("core"))
                 if request["do"] == "run":
-                    self._run_block(calls, stopwatch, request)
+                    calls_made += self._run_block(calls, stopwatch, request)
                 else:
                     self._watch(calls, request)
             if self._holders:
@@ -88,9 +87,10 @@ class Session:
         if not calls.results:
             lap, made = calls.run(stopwatch, 1, keep=True)
             self.seconds_per_call.append(lap.wall / made)
-        latest = self._memory.peak() if calls.once else self._memory.retained()
-        self._results["peak"] = calls.outside_peak or max(peak, latest)
-        self._results["gpu"] = self._gpu_memory.describe()
+            calls_made += made
+        figures = self.probes.figures(calls_made) if timed and not self._holders else {}
+        self._results.update(self.probes.for_done(calls), figures=figures)
+        self._measured = True
         return calls.results.pop()
 
     def report_value(self, name: str, value: float, unit: str) -> None:
@@ -103,27 +103,13 @@ class Session:
         self._results["group"] = None if group is None else str(group)[:_LONGEST_LABEL]
         self._results["extra_info"] = {str(k)[:_LONGEST_LABEL]: _plain(v) for k, v in pairs}
 
-    def begin_memory(self) -> None:
-        """What the process holds now is not the benchmark's."""
-        self._memory.start()
-        self._gpu_memory.start()
-
-    def note_release(self) -> None:
-        """Call it around a set-up step that may free what an earlier benchmark left."""
-        self._memory.note_release()
-        self._gpu_memory.note_release()
-
-    def forget_peak(self) -> None:
-        """What the process holds now is the benchmark's, but what it has let go of is not."""
-        self._memory.forget_peak()
-
     def _ready(self, found: Found) -> None:
         # pytest has replaced the handler by now.
-        system.dump_stack_on_signals(Path(self.job.folder, STACK))
+        system.dump_stack_on_signals(Path(self.orders.folder, STACK))
         foreign = self._provenance.foreign_modules()
         gc.collect()
         gc.freeze()
-        self._memory, self._gpu_memory = HostMemory(), GpuMemory()
+        self.probes = Probes()
         loaded = (name for name in _REPORTED_PACKAGES if name in sys.modules)
         self._channel.send(
             "ready",
@@ -137,21 +123,21 @@ class Session:
             python=platform.python_version(),
             packages={name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded},
             sees_queue=Stopwatch().sees_queue,
-            resets_peak=self._memory.resets_peak,
+            **self.probes.for_ready(),
             **self._state(),
         )
 
     def _run(self, runner: Runner, following: str | None) -> None:
-        os.chdir(self.job.checkout)
-        self._results = {}
+        os.chdir(self.orders.checkout)
+        self._results, self._measured = {}, False
         shuffling.shuffle_buffers()
         error, skip = None, None
         try:
-            self.begin_memory()
+            self.probes.begin()
             runner(following)
             # A kernel's error surfaces at the next wait, which must not be another benchmark's.
             devices.synchronize()
-            if "peak" not in self._results:
+            if not self._measured:
                 skip = "It never calls the benchmark fixture."
         except Skip as skipped:
             error, skip = skipped.caught and describe(skipped.caught), str(skipped)
@@ -159,26 +145,26 @@ class Session:
             error = describe(raised)
         if error is None and devices.is_in_use():
             gc.collect()
-            release_cache()
+            devices.release_cache()
         foreign = self._provenance.foreign_modules()
         self._channel.send(
             "done", error=error, skip=skip, foreign=foreign, **self._results, **self._state()
         )
 
     def _weigh(self, runner: Runner, following: str | None) -> None:
-        self._holders = Holders(self.job.checkout, Path(self.job.folder, HOLDERS))
+        self._holders = Holders(self.orders.checkout, Path(self.orders.folder, HOLDERS))
         with self._holders:
             runner(following)
 
     def _watch(self, calls: Calls, request: Message) -> None:
         if request["do"] == "trace":
-            tree = CallTree(self.job.checkout)
+            tree = CallTree(self.orders.checkout)
             helpers = Helpers()
             with helpers:
                 _, made = calls.run(Watching(tree), request["count"], keep=True)
             self._channel.send("traced", functions=tree.describe(made), unseen=helpers.seen)
         else:
-            tallies = count_operators(calls, self.job.checkout, compiled=request["compiled"])
+            tallies = count_operators(calls, self.orders.checkout, compiled=request["compiled"])
             self._channel.send("counted", tallies=tallies)
 
     def _state(self) -> Message:
@@ -188,39 +174,32 @@ class Session:
             "started_gpu": devices.is_in_use(),
         }
 
-    def _first_calls(self, calls: Calls, stopwatch: Stopwatch, *, timed: bool) -> int:
-        """Untimed. The host's peak is taken from them, and the GPU's from those that follow."""
+    def _open(self, calls: Calls, stopwatch: Stopwatch, *, timed: bool) -> None:
+        """Warm the benchmark up or, if it is not timed, make its one call."""
         compiled = False
         if not timed:
             calls.run(stopwatch, 1, keep=True)
         elif not calls.once:
             compiled = warm_up(partial(calls.run, stopwatch, 1), calls.warmup_rounds)
-        peak, gpu = self._memory.peak(), self._gpu_memory.describe()
+        probed = self.probes.for_opened(calls)
         if timed and not self._holders:
-            self._memory.settle_for_timing()
-            gc.collect()
-            self._gpu_memory.forget_warm_up()
-        outside = calls.outside_peak is not None
+            self.probes.warmed_up()
         self._channel.send(
             "opened",
-            resident=calls.outside_peak or high_water_mark(),
-            leftovers=self._memory.resident() if outside else self._memory.leftovers,
-            growth=0 if outside else self._memory.growth(),
-            outside=outside,
             timed=timed,
             once=calls.once,
             compiled=compiled,
-            gpu=gpu,
             started_gpu=devices.is_in_use(),
+            **probed,
         )
-        return peak
 
-    def _run_block(self, calls: Calls, stopwatch: Stopwatch, request: Message) -> None:
+    def _run_block(self, calls: Calls, stopwatch: Stopwatch, request: Message) -> int:
         start = perf_counter()
         block = partial(calls.run, stopwatch, request["count"], keep=request["keep"] or calls.once)
         lap, made = shuffling.at_depth(request["depth"], block)
         self.seconds_per_call.append(lap.wall / made)
         self._channel.send("ran", calls=made, elapsed=perf_counter() - start, **vars(lap))
+        return made
 
 
 def _plain(value: object) -> object:

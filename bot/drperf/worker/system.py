@@ -6,6 +6,8 @@ import contextlib
 import ctypes
 import faulthandler
 import os
+import re
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -19,6 +21,20 @@ def call_libc(name: str, *args: object) -> None:
     function = getattr(_libc, name, None)
     if function is not None and sys.platform == "linux":
         function(*args)
+
+
+def memory_status(field: str) -> int:
+    """The bytes in a field of /proc/self/status, or 0."""
+    try:
+        match = re.search(rf"{field}:\s*(\d+)".encode(), Path("/proc/self/status").read_bytes())
+    except OSError:
+        return 0
+    return int(match[1]) * 1024 if match else 0
+
+
+def high_water_mark() -> int:
+    usage = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return memory_status("VmHWM") or usage * (1 if sys.platform == "darwin" else 1024)
 
 
 def become_expendable() -> None:

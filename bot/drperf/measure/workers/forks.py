@@ -46,7 +46,7 @@ class ForkServer:
         self.process.send(
             {
                 "do": "fork",
-                "job_file": str(launch.job_file),
+                "orders_file": str(launch.orders_file),
                 "cwd": str(launch.cwd),
                 "env": own,
                 "files": [str(Path("/proc", str(os.getpid()), "fd", str(d))) for d in descriptors],

@@ -38,7 +38,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class Launch:
-    job_file: Path
+    orders_file: Path
     env: Mapping[str, str]
     cwd: Path
     request_fd: int
@@ -60,7 +60,7 @@ Spawn = Callable[[Launch], Child]
 def execute(command: Sequence[str], launch: Launch) -> Child:
     try:
         return subprocess.Popen(
-            [*command, str(launch.job_file)],
+            [*command, str(launch.orders_file)],
             cwd=launch.cwd,
             env=launch.env,
             stdin=subprocess.DEVNULL,
@@ -77,7 +77,7 @@ class Process:
     def __init__(
         self,
         spawn: Spawn,
-        job: Mapping[str, object],
+        orders: Mapping[str, object],
         env: Mapping[str, str],
         cwd: Path,
         memory_limit: int | None,
@@ -100,12 +100,12 @@ class Process:
             self._poller = select.poll()
             self._poller.register(self._replies, select.POLLIN)
             files = {"request_fd": request_fd, "reply_fd": reply_fd, "folder": str(folder)}
-            job_file = folder / "job.json"
-            job_file.write_text(json.dumps({**job, **files}))
+            orders_file = folder / "orders.json"
+            orders_file.write_text(json.dumps({**orders, **files}))
             older = set(psutil.pids())
             env = {**env, "TMPDIR": str(folder / "tmp"), janitor.MARK: folder.name}
             self._child = spawn(
-                Launch(job_file, env, cwd, request_fd, reply_fd, self._output.fileno())
+                Launch(orders_file, env, cwd, request_fd, reply_fd, self._output.fileno())
             )
             self.pid = self._child.pid
             janitor.watch(self.pid)

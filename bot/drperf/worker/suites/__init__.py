@@ -68,12 +68,12 @@ def claim_all(checkout: Path, suites: Sequence[str]) -> dict[str, list[Source]]:
 
 def load_and_serve(session: Session) -> None:
     found = Found()
-    pending = [(name, sources) for name, sources in session.job.sources.items() if sources]
+    pending = [(name, sources) for name, sources in session.orders.sources.items() if sources]
 
     def proceed() -> None:
         if not pending:
             session.serve(found)
-        os.chdir(session.job.checkout)  # a module may have left it on import
+        os.chdir(session.orders.checkout)  # a module may have left it on import
         found.kind, sources = pending.pop(0)
         KINDS[found.kind].load([Source(*source) for source in sources], session, found, proceed)
 

@@ -68,7 +68,7 @@ def load(
     sources: Sequence[Source], session: Session, found: Found, proceed: Callable[[], None]
 ) -> None:
     for source in dict.fromkeys(sources):
-        if Path(session.job.checkout, source.root).is_dir():
+        if Path(session.orders.checkout, source.root).is_dir():
             _Loader(source, session, found).load()
     proceed()
 
@@ -93,8 +93,8 @@ def _guess_root(checkout: Path, file: PurePosixPath) -> str:
 
 class _Loader:
     def __init__(self, source: Source, session: Session, found: Found) -> None:
-        self._session, self._found, self._job = session, found, session.job
-        self._root = Path(self._job.checkout, source.root)
+        self._session, self._found, self._orders = session, found, session.orders
+        self._root = Path(self._orders.checkout, source.root)
         self._path, _, self._name = source.path.partition("::")
 
     def load(self) -> None:
@@ -103,10 +103,10 @@ class _Loader:
     def _visit(self, name: str, file: Path, import_it: Callable[[str], ModuleType]) -> None:
         """A module that fails costs only its own benchmarks."""
         is_package = file.name == "__init__.py"
-        relative = file.relative_to(self._job.checkout)
+        relative = file.relative_to(self._orders.checkout)
         own = str(relative.parent if is_package else relative)
         wanted = is_within(str(relative), self._path)
-        if own in self._job.ignore or not (wanted or is_within(self._path, own)):
+        if own in self._orders.ignore or not (wanted or is_within(self._path, own)):
             return
         self._session.importing(own)
         try:
@@ -124,12 +124,12 @@ class _Loader:
                 self._visit(f"{name}.{child.name}", file.parent / leaf, importlib.import_module)
 
     def _add(self, file: str, cases: Sequence[Case]) -> None:
-        ids = stable_ids((f"{file}::{case.name}" for case in cases), self._job.checkout)
+        ids = stable_ids((f"{file}::{case.name}" for case in cases), self._orders.checkout)
         for name, case in zip(ids, cases):
             named = not self._name or f"{case.name}(".startswith(
                 (f"{self._name}(", f"{self._name}.")
             )
-            if named and is_selected(name, self._job.keyword):
+            if named and is_selected(name, self._orders.keyword):
                 self._found.add(name, case.run)
                 if case.timeout:
                     self._found.timeouts[name] = case.timeout

@@ -70,7 +70,7 @@ class Case:
         benchmark = self._new()
         self._kind = kind_of(name, benchmark.function)
         plain = f"{owner.__name__}.{name}" if owner else name
-        arguments = ", ".join(_show(value, session.job.checkout) for value in values)
+        arguments = ", ".join(_show(value, session.orders.checkout) for value in values)
         self.name = f"{plain}({arguments})" if values else plain
         self.timeout = float(benchmark.get("timeout", 0))
         if self.timeout and (cache := benchmark.get("setup_cache")):
@@ -121,7 +121,7 @@ class Case:
             code = function(*args)
             statement, setup = map(textwrap.dedent, code if isinstance(code, tuple) else (code, ""))
             env = {str(key): str(value) for key, value in benchmark.get("env", {}).items()}
-            session.measure(RawTimings(session.job, statement, setup, number or 1, env))
+            session.measure(RawTimings(session.orders, statement, setup, number or 1, env))
         else:
             result = session.measure(Calls(function, args, once=True), timed=False)
             if self._kind == "mem":
@@ -135,7 +135,9 @@ class Case:
         """`setup_cache` runs once for each side, in the folder where its benchmarks then run."""
         make = benchmark.get("setup_cache")
         key = f"{make.__module__}.{make.__qualname__}" if make else ""
-        folder = Path(self._session.job.home, "asv", hashlib.sha256(key.encode()).hexdigest()[:16])
+        folder = Path(
+            self._session.orders.home, "asv", hashlib.sha256(key.encode()).hexdigest()[:16]
+        )
         folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         if make is None:
@@ -148,7 +150,7 @@ class Case:
             draft = saved.with_suffix(f".{os.getpid()}")
             draft.write_bytes(pickle.dumps(_skipping(self._new().get("setup_cache"), ())))
             draft.replace(saved)
-            self._session.begin_memory()
+            self._session.probes.begin()
         with saved.open("rb") as file:
             cache = pickle.load(file)
         return () if cache is None else (cache,)

@@ -33,12 +33,12 @@ def defines_benchmarks(file: Path) -> bool:
 def load(
     sources: Sequence[Source], session: Session, found: Found, proceed: Callable[[], None]
 ) -> None:
-    for command in session.job.commands:
+    for command in session.orders.commands:
         name = f"{SUITE}::{command['name']}"
-        if is_selected(name, session.job.keyword):
+        if is_selected(name, session.orders.keyword):
             found.add(name, partial(_measure, session, command["run"], command["setup"]))
     proceed()
 
 
 def _measure(session: Session, line: str, setup: str | None, following: str | None) -> None:
-    session.measure(Command(session.job, line, setup))
+    session.measure(Command(session.orders, line, setup))

@@ -47,18 +47,18 @@ def run_pytest(
     suites: Sequence[str], session: Session, found: Found, proceed: Callable[[], None]
 ) -> None:
     """Calls `proceed` from inside pytest, and returns only if pytest does not get that far."""
-    job = session.job
+    orders = session.orders
     # Without their `::test` parts: pytest gives up on the whole suite if a side lacks one test.
     named = dict.fromkeys(suite.partition("::")[0] for suite in suites)
-    paths = [path for path in named if path not in job.ignore]
+    paths = [path for path in named if path not in orders.ignore]
     if not paths:
         return
     plugin = Plugin(suites, session, found, proceed)
     args = [
-        *(f"--rootdir={job.checkout}", "--capture=no", "--maxfail=0", "-q", "--no-header"),
+        *(f"--rootdir={orders.checkout}", "--capture=no", "--maxfail=0", "-q", "--no-header"),
         *("--continue-on-collection-errors", "-o", "faulthandler_timeout=0"),
-        *(["-k", job.keyword] if job.keyword else []),
-        *(f"--ignore={path}" for path in job.ignore),
+        *(["-k", orders.keyword] if orders.keyword else []),
+        *(f"--ignore={path}" for path in orders.ignore),
     ]
     paths = list(dict.fromkeys(map(_above_brackets, paths)))
     sys.argv = ["pytest", *paths]
@@ -111,8 +111,8 @@ class Plugin:
         self, suites: Sequence[str], session: Session, found: Found, proceed: Callable[[], None]
     ) -> None:
         self._suites, self._session, self._found, self._proceed = suites, session, found, proceed
-        self._job = session.job
-        self._named = {Path(self._job.checkout, suite.partition("::")[0]) for suite in suites}
+        self._orders = session.orders
+        self._named = {Path(self._orders.checkout, suite.partition("::")[0]) for suite in suites}
         self._items: dict[str, pytest.Item] = {}
         self._deselected: list[pytest.Item] = []
         self._trouble: BaseException | None = None
@@ -189,7 +189,7 @@ class Plugin:
             self._found.errors[path] = report.call.excinfo.value
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        if not self._job.keyword:
+        if not self._orders.keyword:
             self._deselected += [item for item in items if _is_selected(item, self._suites)]
 
     @pytest.hookimpl(hookwrapper=True)
@@ -197,10 +197,10 @@ class Plugin:
         # pytest has just dropped this fixture's value for the previous parameter.
         is_shared = fixturedef.scope != "function"
         if is_shared:
-            self._session.note_release()
+            self._session.probes.note_release()
         outcome = yield
         if is_shared:
-            self._session.note_release()
+            self._session.probes.note_release()
         if fixturedef.argname in FIXTURES and not outcome.excinfo:
             take_over(outcome.get_result(), self._session)
 
@@ -234,10 +234,10 @@ class Plugin:
         """Never reaches the end of pytest's session, where plugins save and print results."""
         marks = session.config.option.markexpr
         by = f" with -m {marks!r}" if marks else ""
-        for name in stable_ids((item.nodeid for item in self._deselected), self._job.checkout):
+        for name in stable_ids((item.nodeid for item in self._deselected), self._orders.checkout):
             self._found.skips[name] = f"The project's pytest settings deselect it{by}."
         items = [item for item in session.items if _is_selected(item, self._suites)]
-        ids = stable_ids((item.nodeid for item in items), self._job.checkout)
+        ids = stable_ids((item.nodeid for item in items), self._orders.checkout)
         self._items = dict(zip(ids, items))
         for name, item in self._items.items():
             self._found.add(name, partial(self._run, item))

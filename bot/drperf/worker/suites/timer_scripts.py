@@ -74,9 +74,9 @@ def _is_for_pytest(file: Path) -> bool:
 def load(
     sources: Sequence[Source], session: Session, found: Found, proceed: Callable[[], None]
 ) -> None:
-    job = session.job
+    orders = session.orders
     for script in dict.fromkeys(source.path for source in sources):
-        if script in job.ignore or not Path(script).is_file():
+        if script in orders.ignore or not Path(script).is_file():
             continue
         if not (defines_benchmarks(Path(script)) or importlib.util.find_spec("torch")):
             continue  # some other script, for which torch's absence would be a misleading cause
@@ -88,10 +88,10 @@ def load(
             found.errors[script] = error
             if names:  # those still run, and nobody knows what else there was
                 found.errors[f"{script}::(the rest of the script)"] = error
-        os.chdir(job.checkout)
-        ids = stable_ids((f"{script}::{name}" for name in names), job.checkout)
+        os.chdir(orders.checkout)
+        ids = stable_ids((f"{script}::{name}" for name in names), orders.checkout)
         for position, name in enumerate(ids):
-            if is_selected(name, job.keyword):
+            if is_selected(name, orders.keyword):
                 found.add(name, partial(_measure, session, script, position))
     proceed()
 
@@ -107,7 +107,7 @@ def _measure(session: Session, script: str, position: int, following: str | None
         if next(positions) == position:
             if not hasattr(timer._timer, "inner"):
                 raise Skip("C++ timers are not supported.")
-            session.forget_peak()
+            session.probes.forget_peak()
             with _threads(timer._task_spec.num_threads):
                 session.measure(_Statement(timer))
             raise _Measured

@@ -18,7 +18,7 @@ from types import FrameType
 from typing import Any
 
 from .. import devices
-from ..memory import high_water_mark
+from ..system import high_water_mark
 from .tracer import Tracer, project_lines
 
 Stack = tuple[tuple[str, int], ...]

@@ -4,40 +4,47 @@ from __future__ import annotations
 
 import contextlib
 
-from . import devices
-from .channel import Message
-from .devices import Device
+from .. import devices
+from ..calls import Calls
+from ..channel import Message
+from ..devices import Device, release_cache, total
+from . import Probe
 
 
-class GpuMemory:
+class GpuMemory(Probe):
     """As for the host, a benchmark is not charged with what earlier ones left behind."""
 
     def __init__(self) -> None:
-        self._imports = _total("memory_allocated")
+        self._imports = total("memory_allocated")
         self._leftovers = self._level = self._retries = 0
         self._reserved: dict[Device, int] = {}
 
-    def start(self) -> None:
+    def begin(self) -> None:
         release_cache()
-        self._level = _total("memory_allocated")
+        self._level = total("memory_allocated")
         self._leftovers = self._level - self._imports
         self._retries = _retries()
         self._reserved = {}
-        _total("reset_peak_memory_stats")
+        total("reset_peak_memory_stats")
 
     def note_release(self) -> None:
-        before, self._level = self._level, _total("memory_allocated")
+        before, self._level = self._level, total("memory_allocated")
         if self._level < before:
             self._leftovers -= before - self._level
             release_cache()
-            _total("reset_peak_memory_stats")
+            total("reset_peak_memory_stats")
 
-    def forget_warm_up(self) -> None:
+    def warmed_up(self) -> None:
         """Autotuning tries workspaces of any size that fits, which says little about the code."""
         self._note_reserved()
-        _total("reset_peak_memory_stats")
+        total("reset_peak_memory_stats")
 
-    def describe(self) -> Message | None:
+    def for_opened(self, calls: Calls) -> Message:
+        return {"gpu": self._describe()}
+
+    for_done = for_opened
+
+    def _describe(self) -> Message | None:
         """`None` if the benchmark has not used a GPU."""
         self._note_reserved()
         at_work = devices.torch_devices()
@@ -69,14 +76,7 @@ class GpuMemory:
         return None
 
 
-def release_cache() -> None:
-    """Hand unused memory back, for the other side to use."""
-    for module in {device.module for device in devices.torch_devices()}:
-        Device(module, None).call("empty_cache")
-
-
-def _total(function: str) -> int:
-    return sum(device.call(function) or 0 for device in devices.torch_devices())
+PROBE = GpuMemory
 
 
 def _retries() -> int:

@@ -1,0 +1,113 @@
+"""One probe for each metric but time. Each module here that has a `PROBE` is found by itself.
+
+A module has the name of its metric in `judge/metrics/`. A whole probe, `page_faults.py`:
+
+    class PageFaults(Probe):
+        def warmed_up(self) -> None:
+            self._before = getrusage(RUSAGE_SELF).ru_minflt
+
+        def figure(self, calls_made: int) -> float:
+            return (getrusage(RUSAGE_SELF).ru_minflt - self._before) / calls_made
+
+    PROBE = PageFaults
+"""
+
+from __future__ import annotations
+
+import gc
+import math
+import pkgutil
+from collections.abc import Iterable
+from importlib import import_module
+
+from ..calls import Calls
+from ..channel import Message
+
+
+class Probe:
+    """Made once a worker has loaded the suite. No hook runs during or between timed blocks."""
+
+    def begin(self) -> None:
+        """A benchmark is about to be set up. What the process holds so far is not its own."""
+
+    def note_release(self) -> None:
+        """A set-up step may have freed memory that an earlier benchmark left."""
+
+    def forget_peak(self) -> None:
+        """Set-up has run other benchmarks' code, so only what it still holds should count."""
+
+    def warmed_up(self) -> None:
+        """The timed blocks are next. A benchmark that is not timed never gets here."""
+
+    def figure(self, calls_made: int) -> float | None:
+        """The metric's value for a timed benchmark, which made `calls_made` since `warmed_up`."""
+        return None
+
+    # A metric that takes more than one number adds keys of its own to the worker's replies.
+
+    def for_ready(self) -> Message:
+        return {}
+
+    def for_opened(self, calls: Calls) -> Message:
+        return {}
+
+    def for_done(self, calls: Calls) -> Message:
+        return {}
+
+
+class Probes:
+    """Calls a hook of every probe. Garbage is collected first, so that their order is free."""
+
+    def __init__(self) -> None:
+        self._probes = {metric: make() for metric, make in _DECLARED.items()}
+
+    def begin(self) -> None:
+        for probe in self._after_collecting():
+            probe.begin()
+
+    def note_release(self) -> None:
+        for probe in self._after_collecting():
+            probe.note_release()
+
+    def forget_peak(self) -> None:
+        for probe in self._after_collecting():
+            probe.forget_peak()
+
+    def warmed_up(self) -> None:
+        for probe in self._after_collecting():
+            probe.warmed_up()
+
+    def figures(self, calls_made: int) -> dict[str, float]:
+        """By metric, without those that are no finite number."""
+        found = {metric: probe.figure(calls_made) for metric, probe in self._probes.items()}
+        return {
+            metric: float(figure)
+            for metric, figure in found.items()
+            if isinstance(figure, (int, float)) and math.isfinite(figure)
+        }
+
+    def for_ready(self) -> Message:
+        return _merged(probe.for_ready() for probe in self._probes.values())
+
+    def for_opened(self, calls: Calls) -> Message:
+        return _merged(probe.for_opened(calls) for probe in self._probes.values())
+
+    def for_done(self, calls: Calls) -> Message:
+        return _merged(probe.for_done(calls) for probe in self._probes.values())
+
+    def _after_collecting(self) -> Iterable[Probe]:
+        gc.collect()
+        return self._probes.values()
+
+
+def _merged(messages: Iterable[Message]) -> Message:
+    return {key: value for message in messages for key, value in message.items()}
+
+
+def _declared() -> dict[str, type[Probe]]:
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    modules = {name: import_module(f".{name}", __name__) for name in names}
+    return {name: module.PROBE for name, module in modules.items() if hasattr(module, "PROBE")}
+
+
+_DECLARED = _declared()  # on import, so that forked workers need not look again
