@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from drperf.formats.results import NO_NUMBER, Entry, Format, Results
-from drperf.model import Failure, Imported, Measurement, Reading, Readings, Run
-from drperf.model.patterns import matches
+from drperf.model import Failure, Imported, Measurement, Reading, Readings, Run, matches
 from drperf.text import one_line
 from drperf.units.quantities import Quantity
 

@@ -1,13 +1,18 @@
 """The options that a run was made with."""
 
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from pydantic import Field
 
-from drperf.model.patterns import matches
 from drperf.model.record import Bytes, Fraction, Record, Seconds
 
 Schedule = Literal["together", "one_at_a_time"]
+
+
+def matches(pattern: str, benchmark: str) -> bool:
+    """Whether `pattern` is found in the id. Brackets are plain text, since ids are full of them."""
+    return fnmatchcase(benchmark, f"*{pattern.replace('[', '[[]')}*")
 
 
 class ThresholdRule(Record):

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 
 from drperf.errors import DrPerfError
-from drperf.model import ParityRule
-from drperf.model.patterns import matches
+from drperf.model import ParityRule, matches
 from drperf.spelling import suggest
 
 

@@ -7,8 +7,7 @@ from drperf.github.planning.commands.command import Access, Command, Hint, Invoc
 from drperf.github.state.acceptance import accept, add_acceptance
 from drperf.github.state.encoding import encode
 from drperf.github.state.fitting import MAX_LENGTH
-from drperf.model import Result
-from drperf.model.patterns import matches
+from drperf.model import Result, matches
 from drperf.report.escape import code
 from drperf.report.markdown import title
 from drperf.text import one_line, plural

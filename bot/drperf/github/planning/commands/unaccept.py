@@ -2,7 +2,7 @@
 
 from drperf.github.planning.commands.command import Access, Command, Hint, Invocation
 from drperf.github.state.acceptance import withdraw
-from drperf.model.patterns import matches
+from drperf.model import matches
 from drperf.report.markdown import title
 
 
