@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from drperf.demo import missed_findings, run_demo
+from drperf.commands.demo import missed_findings, run_demo
 from drperf.errors import DrPerfError
 from drperf.model import Report
 

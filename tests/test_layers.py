@@ -10,7 +10,7 @@ PACKAGE = Path(drperf.__file__).parent
 LAYERS = [
     *("units", "worker", "model", "storage", "judge", "config", "formats"),
     *("workspace", "explain", "measure", "pipeline", "report"),
-    *("github", "bisect", "scaffold", "demo", "doctor", "commands", "cli", "__main__"),
+    *("github", "scaffold", "doctor", "commands", "cli", "__main__"),
 ]
 
 

@@ -1,7 +1,9 @@
 """Arguments in, exit status out. Each command imports what it needs, so that starting is quick."""
 
 import argparse
+import atexit
 import gc
+import io
 import os
 import re
 import signal
@@ -9,23 +11,21 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
-from typing import NoReturn
+from typing import TextIO
 
-from drperf import __version__
-from drperf.commands import streams
+from drperf.commands.flags import build_parser
 from drperf.errors import DrPerfError
-from drperf.spelling import keyword, quoted, suggest
+from drperf.spelling import quoted, suggest
 from drperf.text import log_safe, one_line
 
-_EXIT_STATUSES = "Exit status: 0 pass, 1 regression or new failure, 2 incomplete or bad input."
 _TRACEBACK = "DRPERF_TRACEBACK"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
-        streams.restart_in_utf8()
-    streams.accept_any_text()
+        _restart_in_utf8()
+        atexit.register(gc.freeze)  # or Python would search every module for garbage as it exits
+    _accept_any_text()
     gc.set_threshold(100_000)  # a large run is millions of objects, and none of them is garbage
     # A cancelled job must clean up as Ctrl-C does. A script's `&` would have us ignore SIGINT.
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
@@ -39,20 +39,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit:  # after --help or --version
         raise
     except KeyboardInterrupt:
-        streams.finish(sys.stdout)
-        streams.finish(sys.stderr, "drperf: interrupted\n")
+        _finish(sys.stdout)
+        _finish(sys.stderr, "drperf: interrupted\n")
         return 130
     except MemoryError:
         pass  # until this block ends, the traceback holds on to what filled the memory
     except BaseException as error:  # left to Python, the status would be 1: "a regression"
-        streams.finish(sys.stderr, _last_words(error))
+        _finish(sys.stderr, _last_words(error))
         return 2
-    streams.finish(sys.stderr, "drperf: out of memory; give it more, or a smaller file\n")
+    _finish(sys.stderr, "drperf: out of memory; give it more, or a smaller file\n")
     return 2
 
 
 def _last_words(error: BaseException) -> str:
-    stuck = streams.finish(sys.stdout)
+    stuck = _finish(sys.stdout)
     if isinstance(error, BrokenPipeError):
         return ""  # as under `| head`
     if isinstance(error, DrPerfError):
@@ -67,23 +67,6 @@ def _last_words(error: BaseException) -> str:
         )
     trace = "".join(traceback.format_exception(error)) if os.environ.get(_TRACEBACK) else ""
     return "".join(f"{log_safe(line)}\n" for line in [*trace.splitlines(), f"drperf: {message}"])
-
-
-class Parser(argparse.ArgumentParser):
-    """Bad usage is one message, like any other mistake."""
-
-    commands: "dict[str, Parser]"
-
-    def error(self, message: str) -> NoReturn:
-        if choice := re.search(r"(\w+): invalid choice: '(.*)' \(choose from (.*)\)", message):
-            known = choice[3].replace("'", "").split(", ")
-            hint = suggest(choice[2], known, f"write one of {', '.join(known)}")
-            raise DrPerfError(f"there is no {choice[1].lower()} {quoted(choice[2])}; {hint}")
-        raise DrPerfError(f"{message}; see `{self.prog} --help`")
-
-    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
-        sys.stdout.flush()
-        super().exit(status, message)
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -104,137 +87,28 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def build_parser() -> Parser:
-    # An abbreviation that works today would break when a flag is added.
-    parser = Parser(
-        prog="drperf",
-        description="Find out whether a change makes a project slower, or runs it out of memory.",
-        epilog=_EXIT_STATUSES,
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action="version", version=f"drperf {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    parser.commands = commands.choices
-
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-
-    compare = command("compare", "Measure HEAD against its merge base with BASE.")
-    compare.epilog = _EXIT_STATUSES
-    compare.add_argument("base", metavar="BASE", nargs="?", help="default: the default branch")
-    compare.add_argument("head", metavar="HEAD", nargs="?", help="default: the working tree")
-    _add_measuring_flags(compare)
-    compare.add_argument(
-        "--shard", metavar="I/N", help="measure one part of the suite, such as 1/4"
-    )
-    _add_out(compare)
-
-    report = command("report", "Judge and render a saved run, or all the shards of one.")
-    report.epilog = _EXIT_STATUSES
-    report.add_argument("runs", metavar="RUN_JSON", nargs="+", type=Path)
-    report.add_argument("--threshold", metavar="PERCENT", help="default: the run's own")
-    _add_out(report)
-
-    _add_diff_flags(command("diff", "Compare two result files that another tool wrote."))
-
-    _add_bisect_flags(command("bisect", "Find the commit that caused a regression."))
-
-    calibrate = command("calibrate", "Find the smallest change that this machine can detect.")
-    calibrate.add_argument(
-        "revision", metavar="REV", nargs="?", default="HEAD", help="default: HEAD"
-    )
-    _add_measuring_flags(calibrate)
-    _add_out(calibrate)
-
-    action = command("action", "What the GitHub Action runs.")
-    action.add_argument(
-        "step",
-        nargs="?",
-        type=keyword,
-        choices=["plan", "measure", "publish"],
-        help="default: all three",
-    )
-
-    _add_init_flags(command("init", "Write a config and a workflow, and overwrite nothing."))
-
-    doctor = command(
-        "doctor", "Check this machine and the project, and say how to mend each fault."
-    )
-    _add_repo(doctor)
-    doctor.add_argument("--python", metavar="EXE", help="has the project's dependencies")
-
-    demo = command("demo", "Measure a small pull request with a slowdown and an OOM.")
-    demo.add_argument("--python", metavar="EXE", help="an interpreter that has torch and pytest")
-    _add_out(demo)
-    return parser
+def _restart_in_utf8() -> None:
+    """In an ASCII locale, neither we nor a worker could open a path in another script."""
+    if sys.getfilesystemencoding() == "ascii":
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, {**os.environ, "PYTHONUTF8": "1"})
 
 
-def _add_measuring_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    _add_repo(parser)
-    add("--python", metavar="EXE", help="has the project's dependencies; default: the active one")
-    add("--suite", metavar="PATH", action="append", help="a file or folder; may be repeated")
-    add("-k", metavar="EXPR", help="only the benchmarks that match, as for pytest")
-    add("--threshold", metavar="PERCENT", help="the smallest change to flag; default: 3%%")
-    add("--memory-limit", metavar="SIZE", help="host memory for each worker, such as 2GiB")
-    add("--timeout", metavar="DURATION", help="for one benchmark in one worker; default: 10m")
-    add("--budget", metavar="DURATION", help="for the whole run; default: 30m")
-    add(
-        "--threads", metavar="N", help="for OpenMP and BLAS, unless the suite sets them; default: 1"
-    )
-    add("--gpu", action="store_true", default=None, help="a run with no GPU is an error")
-    add("--gpu-wait", metavar="DURATION", help="for a GPU that is in use; default: 5m")
-    add("--schedule", metavar="NAME", help="auto (the default), together or one-at-a-time")
+def _accept_any_text() -> None:
+    """A standard stream that is closed, or takes only ASCII, must not end in a traceback."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
-def _add_bisect_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    parser.epilog = (
-        "The budget is for the whole search. "
-        "Exit status: 0 found, 1 the ends do not differ, 2 no single answer or bad input."
-    )
-    add("good", metavar="GOOD", help="a commit from before the regression")
-    add("bad", metavar="BAD", nargs="?", help="a commit that has it; default: HEAD")
-    _add_measuring_flags(parser)
-    add("--shard", metavar="I/N", help="look for the regression in one part of the suite")
-    _add_out(parser)
-
-
-def _add_diff_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    parser.epilog = _EXIT_STATUSES
-    add("base_file", metavar="BASE_FILE", type=Path, help="its format is detected")
-    add("head_file", metavar="HEAD_FILE", type=Path, help="from the same tool")
-    add("--threshold", metavar="PERCENT", help="default: 3%%, with more allowed for timings")
-    for flag, meaning in {
-        "--higher-is-better": "whose value should go up",
-        "--lower-is-better": "whose value should go down",
-        "--allow-removed": "that may be missing from head",
-    }.items():
-        add(flag, metavar="PATTERN", action="append", default=[], help=f"benchmarks {meaning}")
-    _add_out(parser)
-
-
-def _add_init_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    _add_repo(parser)
-    add("--suite", metavar="PATH", action="append", help="a file or folder; default: found")
-    add("--single-job", action="store_true", help="do everything on the runner, in one job")
-    add("--forks", action="store_true", help="also measure pull requests from forks")
-    add("--shards", metavar="N", help="split the suite over N runners")
-    add("--runner", metavar="LABELS", default="self-hosted,linux", help="default: %(default)s")
-    add("--cpu", action="store_true", help="the runner has no GPU")
-    add("--action", metavar="OWNER/REPO@REF", help="where your copy of Dr. Perf lives")
-    add("--update", action="store_true", help="bring an older release's workflows up to date")
-
-
-def _add_repo(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--repo", metavar="DIR", type=Path, default=Path(), help="default: the current folder"
-    )
-
-
-def _add_out(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", metavar="DIR", type=Path, help="for the results; default: a temporary folder"
-    )
+def _finish(stream: TextIO, text: str = "") -> OSError | None:
+    """Write and flush. What cannot be written is dropped, or Python would try again at exit."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return error
+    return None

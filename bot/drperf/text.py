@@ -1,6 +1,7 @@
 """Plain-text helpers. Light on imports, because error paths use them too."""
 
 import re
+from collections.abc import Sequence
 
 _ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _COMMANDS = (
@@ -31,3 +32,8 @@ def log_safe(text: str) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[str]) -> str:
+    """Such as `a, b, c and 7 more`."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from drperf import pipeline
-from drperf.bisect import trials
 from drperf.cli import main
+from drperf.commands.bisect import steps
 from drperf.errors import DrPerfError
 from drperf.model import Failure, Measurement, MemorySample, Run, TimeSample
 from projects import git
@@ -26,7 +26,7 @@ class Project:
         self.path.mkdir()
         git(self.path, "init", "--initial-branch=main")
         monkeypatch.setattr(pipeline, "measure", self._measure)
-        monkeypatch.setattr(trials, "time", SimpleNamespace(monotonic=lambda: self.now))
+        monkeypatch.setattr(steps, "time", SimpleNamespace(monotonic=lambda: self.now))
 
     def grow(self, parents, **traits):
         self._ancestors, script = {}, ""

@@ -1,1 +1,1 @@
-"""One module for each command, with a `run` that takes its arguments and gives the exit status."""
+"""One module or folder a command, whose `run` takes the arguments and gives the exit status."""

@@ -2,10 +2,10 @@
 
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from drperf import pipeline
-from drperf.commands.options import output_folder, read_config
+from drperf.commands.options import read_config
+from drperf.commands.output import output_folder
 from drperf.judge.rule import FEWEST_PAIRS
 from drperf.measure.machine.tuning import advise_on_load, advise_on_settings
 from drperf.report.calibration import calibration_lines
@@ -17,18 +17,14 @@ _PAIRS = 12
 
 def run(args: Namespace) -> int:
     with output_folder(args) as out:
-        return _calibrate(args, out)
-
-
-def _calibrate(args: Namespace, out: Path) -> int:
-    config, commit = read_config(args), args.revision
-    advice = [*advise_on_load(), *advise_on_settings()]
-    asked = pipeline.Comparison(args.repo, commit, commit, exact_pairs=_PAIRS, explain=False)
-    with open_progress() as progress:
-        measured = pipeline.measure(asked, config, out, progress)
-    advice += [note for note in measured.notes if note != pipeline.SAME_CODE]
-    for line in calibration_lines(measured, advice):
-        print(line)
-    print(f"The samples are in {log_safe(str(out))}", file=sys.stderr)
-    enough = any(len(row.time) >= FEWEST_PAIRS for row in measured.benchmarks)
-    return 0 if enough and not measured.problems else 2
+        config, commit = read_config(args), args.revision
+        advice = [*advise_on_load(), *advise_on_settings()]
+        asked = pipeline.Comparison(args.repo, commit, commit, exact_pairs=_PAIRS, explain=False)
+        with open_progress() as progress:
+            measured = pipeline.measure(asked, config, out, progress)
+        advice += [note for note in measured.notes if note != pipeline.SAME_CODE]
+        for line in calibration_lines(measured, advice):
+            print(line)
+        print(f"The samples are in {log_safe(str(out))}", file=sys.stderr)
+        enough = any(len(row.time) >= FEWEST_PAIRS for row in measured.benchmarks)
+        return 0 if enough and not measured.problems else 2

@@ -1,22 +1,15 @@
-"""From the flags that several commands share to a config and an output folder."""
+"""The config that a command runs with: the project's settings, under the flags."""
 
-import contextlib
 import os
 import sys
-import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
-from drperf import storage
 from drperf.config import Config, folder_reader, has_hidden_table, load_config
-from drperf.errors import DrPerfError
-from drperf.storage.scratch import held
 from drperf.workspace.git import open_repository
 
 
 def read_config(args: Namespace) -> Config:
-    """The working tree's config, under the flags."""
     top = open_repository(args.repo).path
     config = load_config(folder_reader(top))
     if has_hidden_table(folder_reader(top)):
@@ -30,25 +23,8 @@ def read_config(args: Namespace) -> Config:
     return config.with_flags(flags)
 
 
-@contextlib.contextmanager
-def output_folder(args: Namespace) -> Iterator[Path]:
-    """This command's alone. Not in the checkout unless asked, since a run leaves that as it was."""
-    is_new = not (args.out and os.path.lexists(args.out))
-    out = Path(args.out or tempfile.mkdtemp(prefix="drperf-results-"))
-    storage.require_writable(out)
-    with held(out) as ours:
-        if not ours:
-            raise DrPerfError(f"another run is writing to {out}; give this one its own --out")
-        try:
-            yield out
-        finally:
-            if is_new:
-                with contextlib.suppress(OSError):
-                    out.rmdir()  # only if nothing came of the command
-
-
 def _in_repository(suite: str, start: Path, top: Path) -> str:
-    """A path as the shell completed it, or else one from the repository's top."""
+    """A `--suite` path from the repository's top, also if the shell completed it from elsewhere."""
     path, separator, test = suite.partition("::")
     for folder in (start, Path()):
         full = Path(os.path.realpath(folder / path))

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from drperf import storage
-from drperf.commands.options import output_folder
-from drperf.commands.results import collection_paused, judge_and_report
+from drperf.commands.output import collection_paused, judge_and_report, output_folder
 from drperf.config import Config
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_BENCHMARKS
@@ -16,21 +15,17 @@ from drperf.storage import shards
 
 def run(args: Namespace) -> int:
     with output_folder(args) as out, collection_paused():
-        return _report(args, out)
-
-
-def _report(args: Namespace, out: Path) -> int:
-    flags = Config().with_flags({"threshold": args.threshold}).thresholds
-    paths = [path / storage.RUN_FILE if path.is_dir() else path for path in args.runs]
-    saved = shards.merge(_read_all(paths))
-    storage.require_spared(paths, out, storage.REPORT_FILES)
-    thresholds = saved.settings.thresholds
-    if flags.chosen:
-        thresholds = thresholds.model_copy(update={"default": flags.default, "chosen": True})
-    storage.remove_results(out, kept=paths)
-    if not storage.is_among(out / storage.RUN_FILE, paths):
-        storage.write_record(out / storage.RUN_FILE, saved, indent=None)
-    return judge_and_report(saved, thresholds, out, [path.parent for path in paths])
+        flags = Config().with_flags({"threshold": args.threshold}).thresholds
+        paths = [path / storage.RUN_FILE if path.is_dir() else path for path in args.runs]
+        saved = shards.merge(_read_all(paths))
+        storage.require_spared(paths, out, storage.REPORT_FILES)
+        thresholds = saved.settings.thresholds
+        if flags.chosen:
+            thresholds = thresholds.model_copy(update={"default": flags.default, "chosen": True})
+        storage.remove_results(out, kept=paths)
+        if not storage.is_among(out / storage.RUN_FILE, paths):
+            storage.write_record(out / storage.RUN_FILE, saved, indent=None)
+        return judge_and_report(saved, thresholds, out, [path.parent for path in paths])
 
 
 def _read_all(paths: Sequence[Path]) -> list[Run]:

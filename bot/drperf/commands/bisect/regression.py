@@ -3,21 +3,22 @@
 import math
 from dataclasses import dataclass
 
-from drperf.bisect.record import Mark
+from drperf.commands.bisect.answer import Mark
+from drperf.judge.metrics import exhausted_by
 from drperf.model import Failure, Report, Result
 from drperf.report.failures import kind_of
 from drperf.report.figures import figure, label
 from drperf.report.groups import group_results
 
+FAILS_ON_BASE = ("added", "fixed", "broken_on_base")
 # Any other failure means that the commit does not run, which is stepped over.
 _FOLLOWED_FAILURES = ("oom", "timeout")
-_MEMORY = {"host": "memory", "gpu": "gpu_memory"}
 # Where only failing matters, a wide threshold ends the timing soon.
 _WIDE = 1.0
 
 
 @dataclass(frozen=True)
-class Symptom:
+class Regression:
     benchmark: str
     metric: str  # or the kind of failure
     failure: Failure | None = None
@@ -27,8 +28,8 @@ class Symptom:
     def title(self) -> str:
         return kind_of(self.failure).title.lower() if self.failure else label(self.metric)
 
-    def dividing_line(self, threshold: float) -> float:
-        """Halfway between the ends, so that a lesser change on the way is not blamed."""
+    def search_threshold(self, threshold: float) -> float:
+        """Half of the change between the ends, so that a lesser change on the way is not blamed."""
         if self.failure:
             return _WIDE
         return max(threshold, math.sqrt(self.size) - 1) if math.isfinite(self.size) else threshold
@@ -37,10 +38,11 @@ class Symptom:
         return next((row for row in report.benchmarks if row.id == self.benchmark), None)
 
     def mark(self, report: Report) -> tuple[Mark, str]:
+        """Whether the head of `report` has this regression, and the figures or the reason."""
         if (row := self.row_in(report)) is None:
             return "does_not_run", next(iter(report.problems), "the benchmark is not there")
         why = row.failure.message if row.failure else row.note or row.status.replace("_", " ")
-        if row.status in ("added", "fixed", "broken_on_base"):
+        if row.status in FAILS_ON_BASE:
             return "no_baseline", why
         if row.status == "new_failure":
             return "bad" if row.failure and self._includes(row.failure) else "does_not_run", why
@@ -62,21 +64,21 @@ class Symptom:
         if self.failure:
             return failure.kind == self.failure.kind
         # Running out of memory is growth too.
-        return failure.kind == "oom" and _MEMORY.get(failure.device or "host") == self.metric
+        return failure.kind == "oom" and exhausted_by(failure).name == self.metric
 
 
-def find_symptoms(report: Report) -> list[Symptom]:
+def find_regressions(report: Report) -> list[Regression]:
     """The worst first."""
     groups = group_results(report)
     failures = [
-        Symptom(row.id, row.failure.kind, row.failure)
+        Regression(row.id, row.failure.kind, row.failure)
         for row in groups["new_failure"]
         if row.failure and row.failure.kind in _FOLLOWED_FAILURES
     ]
     changes = [
-        Symptom(row.id, name, size=metric.magnitude)
+        Regression(row.id, name, size=metric.magnitude)
         for row in groups["regressed"]
         for name, metric in row.metrics.items()
         if metric.verdict == "worse"
     ]
-    return failures + sorted(changes, key=lambda symptom: -symptom.size)
+    return failures + sorted(changes, key=lambda change: -change.size)

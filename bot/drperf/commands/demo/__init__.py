@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 from drperf import storage
+from drperf.commands.demo.project import BASE_BRANCH, HEAD_BRANCH, create_repository
+from drperf.commands.output import output_folder
 from drperf.config import Config
-from drperf.demo.project import BASE_BRANCH, HEAD_BRANCH, create_repository
 from drperf.errors import DrPerfError
 from drperf.judge import judge
 from drperf.model import Report
@@ -30,6 +32,11 @@ _FIND_MISSING = (
 )
 
 
+def run(args: Namespace) -> int:
+    with output_folder(args) as out:
+        return run_demo(out, args.python)
+
+
 def run_demo(out: Path, python: str | None) -> int:
     """0 when the planted slowdown and out-of-memory failure were both found."""
     python = python or sys.executable
@@ -39,9 +46,9 @@ def run_demo(out: Path, python: str | None) -> int:
     with scratch_folder() as folder, open_progress() as progress:
         repo = folder / "tinyeval"
         create_repository(repo)
-        run = measure(Comparison(repo, BASE_BRANCH, HEAD_BRANCH), config, out, progress)
-    report = judge(run, config.thresholds)
-    print_comment(write_report(report, out, run=run))
+        measured = measure(Comparison(repo, BASE_BRANCH, HEAD_BRANCH), config, out, progress)
+    report = judge(measured, config.thresholds)
+    print_comment(write_report(report, out, run=measured))
     print(f"That comment is {out / storage.COMMENT_FILE}.")
     print(f"Beside it are {storage.REPORT_FILE} (verdicts) and {storage.RUN_FILE} (samples).")
     print(f"For charts and a flame graph, open {out / storage.HTML_FILE}.")

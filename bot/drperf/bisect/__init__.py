@@ -1,1 +1,0 @@
-"""Finding the commit that caused a regression. docs/bisect.md explains the search."""
