@@ -1,10 +1,9 @@
 """From samples to verdicts. Nothing in this package does I/O; docs/method.md explains the rules."""
 
-from drperf.judge.broken_suite import broken_suite_problems
-from drperf.judge.gpu import capacity_warnings, suspicion_warnings
 from drperf.judge.metrics import findings
 from drperf.judge.parity import judge_parity
 from drperf.judge.readings import judge_readings
+from drperf.judge.whole_run import broken_suite_problems, capacity_warnings, suspicion_warnings
 from drperf.model import (
     Benchmark,
     Comparison,
@@ -16,32 +15,31 @@ from drperf.model import (
     conclude,
 )
 
-_FACTS = tuple(Benchmark.model_fields)
+_FACTS = tuple(Benchmark.model_fields)  # what a result copies from its measurement
 
 
 def judge(run: Run, thresholds: Thresholds) -> Report:
     suite_size = max(run.suite_size or 0, len(run.benchmarks))
-    results = tuple(_result(row, thresholds, suite_size) for row in run.benchmarks)
+    results = tuple(_result(each, thresholds, suite_size) for each in run.benchmarks)
     shared = {name: getattr(run, name) for name in Comparison.model_fields}
     shared["settings"] = run.settings.model_copy(update={"thresholds": thresholds})
     shared["warnings"] += (*capacity_warnings(run.benchmarks), *suspicion_warnings(run.benchmarks))
     broken = broken_suite_problems(run.benchmarks, run.suite_size)
     shared["problems"] += tuple(problem for problem in broken if problem not in run.problems)
-    return Report(
-        **shared,
-        conclusion=conclude(results, shared["problems"]),
-        benchmarks=results,
-    )
+    return Report(**shared, conclusion=conclude(results, shared["problems"]), benchmarks=results)
 
 
-def _result(row: Measurement, thresholds: Thresholds, suite_size: int) -> Result:
-    found = findings(row.id, row.samples, thresholds, suite_size)
+def _result(measured: Measurement, thresholds: Thresholds, suite_size: int) -> Result:
+    found = findings(measured.id, measured.samples, thresholds, suite_size)
     metrics = {name: each.metric for name, each in found.items() if each.metric}
-    for name, pair in row.readings.items():
-        threshold, chosen = thresholds.of(row.id, name), thresholds.is_chosen(row.id, name)
+    for name, pair in measured.readings.items():
+        threshold, chosen = (
+            thresholds.of(measured.id, name),
+            thresholds.is_chosen(measured.id, name),
+        )
         metrics[name] = judge_readings(pair, threshold, chosen, suite_size)
-    facts = {name: getattr(row, name) for name in _FACTS}
-    if row.parity:
-        metrics, already_broken = judge_parity(row.parity, row.overheads, suite_size)
-        facts["status"] = "broken_on_base" if already_broken else row.status
+    facts = {name: getattr(measured, name) for name in _FACTS}
+    if measured.parity:
+        metrics, already_broken = judge_parity(measured.parity, measured.overheads, suite_size)
+        facts["status"] = "broken_on_base" if already_broken else measured.status
     return Result(**facts, metrics=metrics)

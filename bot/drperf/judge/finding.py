@@ -5,12 +5,16 @@ from typing import Literal
 
 from drperf.model import Metric
 
-# Another pair of processes: any, one that makes enough calls to meet a rare stall, one that starts
-# from nothing and imports the whole suite, or one that runs no other benchmark.
-Need = Literal["pair", "long", "full_start", "alone"]
+# The kind of pair of processes that should be measured next.
+Need = Literal[
+    "pair",  # any
+    "long",  # one that makes enough calls to meet a rare stall
+    "full_start",  # one that is not forked, and imports the whole suite
+    "alone",  # one that runs no other benchmark
+]
 
 
 @dataclass(frozen=True)
 class Finding:
     metric: Metric | None  # `None` when nothing was measured
-    needs: Need | None = None
+    needs: Need | None = None  # `None` when measuring can stop

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from drperf.judge.finding import Finding, Need
+from drperf.judge.rule import FEWEST_PAIRS
 from drperf.model import MemorySample, Metric, Verdict
 
 NOISE_FLOOR = 4 * 2**20
 # The peak of child processes is sampled, so the true one can fall between two readings.
 _POLLED_FLOOR, _POLLED_THRESHOLD = 16 * 2**20, 0.10
 
-_FEWEST_PAIRS = 3
-_MOST_ALONE = 8
+_MOST_PAIRS_ALONE = 8
 
 
 class _Change(NamedTuple):
     base: int
     head: int
-    margin: float
-    drift: int
+    margin: float  # the least difference that counts
+    drift: int  # how much more head than base still held from earlier benchmarks
 
     @property
     def size(self) -> int:
@@ -27,7 +27,7 @@ class _Change(NamedTuple):
 
     @property
     def direction(self) -> int:
-        """1 or -1 for a change past the margin, even if earlier benchmarks' leftovers are its."""
+        """1 or -1 if the change passes the margin both with and without the drift, else 0."""
         sizes = (self.size, self.size + self.drift)
         return 1 if min(sizes) > self.margin else -1 if max(sizes) < -self.margin else 0
 
@@ -57,14 +57,15 @@ def judge_memory(
 def _judge_shared(
     changes: Sequence[_Change], quick: Sequence[_Change]
 ) -> tuple[Verdict, Need | None]:
-    """Pairs run the suite forwards and backwards, so a cost that moves with the order shows.
+    """The verdict from processes that ran other benchmarks too.
 
-    Quick pairs can clear a benchmark, but never flag one.
+    Pairs run the suite forwards and backwards, so they disagree about a cost that depends on the
+    order. Quick pairs can clear a benchmark, but never flag one.
     """
     excesses = [abs(change.size) / change.margin for change in (*changes, *quick)]
     if max(excesses) <= 1:
-        return "unchanged", None if len(excesses) >= _FEWEST_PAIRS else "pair"
-    if len(changes) < _FEWEST_PAIRS:
+        return "unchanged", None if len(excesses) >= FEWEST_PAIRS else "pair"
+    if len(changes) < FEWEST_PAIRS:
         return "inconclusive", "full_start"
     if (verdict := _agreed(changes)) and _is_steady(changes):
         return verdict, None
@@ -75,13 +76,14 @@ def _judge_shared(
 
 
 def _judge_alone(changes: Sequence[_Change]) -> tuple[Verdict, Need | None]:
+    """The verdict from processes that ran no other benchmark."""
     if verdict := _agreed(changes):
-        needed = _FEWEST_PAIRS if _is_steady(changes) else _MOST_ALONE
+        needed = FEWEST_PAIRS if _is_steady(changes) else _MOST_PAIRS_ALONE
         return (verdict, None) if len(changes) >= needed else ("inconclusive", "alone")
     within = sum(change.direction == 0 for change in changes)
     if 2 * within > len(changes):
         return "unchanged", None
-    return "inconclusive", "alone" if len(changes) < _FEWEST_PAIRS else None
+    return "inconclusive", "alone" if len(changes) < FEWEST_PAIRS else None
 
 
 def _agreed(changes: Sequence[_Change]) -> Verdict | None:

@@ -2,30 +2,40 @@
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from drperf.judge.estimate import Estimate
 from drperf.judge.finding import Need
-from drperf.judge.metrics import METRICS
+from drperf.judge.metrics import PEAKS
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, tail
 from drperf.judge.timing import estimate_change
-from drperf.model import Allowance, Metric, Overhead, ParityRule, Side, Verdict
+from drperf.model import (
+    Allowance,
+    MemorySample,
+    Metric,
+    Overhead,
+    ParityRule,
+    Side,
+    TimeSample,
+    Verdict,
+)
 from drperf.units import format_bytes, format_seconds
 
 UNIT = "×"
+SUFFIX = "_overhead"  # a limit on `time` is reported as the metric `time_overhead`
 _MOST_MEMORY_PAIRS = 6
 
-State = Literal["kept", "broken", "open"]
+_State = Literal["kept", "broken", "open"]
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One limit on one side."""
+    """Whether one side keeps one of a rule's limits; "open" is too close to call."""
 
-    state: State
-    baseline: float
+    state: _State
+    baseline: float  # its seconds per call, or its bytes
     change: Estimate  # the log ratio of the benchmark to the baseline
     pairs: int
     needs: Need | None
@@ -36,9 +46,10 @@ class Standing:
 
 
 def standing(samples: Overhead, metric: str, limit: Allowance, suite_size: int) -> Standing | None:
-    if metric == "time":
-        return _in_time(samples, limit, suite_size)
-    return _in_memory(samples, metric, limit)
+    """What one side's samples say of one limit, or `None` if none are of that metric."""
+    if metric in PEAKS:
+        return _in_memory(getattr(samples, metric), limit, PEAKS[metric].floor)
+    return _in_time(getattr(samples, metric), limit, suite_size)
 
 
 def judge_parity(
@@ -54,14 +65,14 @@ def judge_parity(
         if head is not None:
             verdict = _verdict(base, head, suite_size)
             already_broken |= head.state == "broken" and verdict != "worse"
-            metrics[f"{name}_overhead"] = Metric(
+            metrics[name + SUFFIX] = Metric(
                 unit=UNIT,
                 base=base.ratio if base else None,
                 head=head.ratio,
                 ratio=head.ratio / base.ratio if base else None,
                 verdict=verdict,
                 samples=head.pairs,
-                note=_note(limit, format_seconds if name == "time" else format_bytes, base, head),
+                note=_note(name, limit, base, head),
             )
     return metrics, already_broken
 
@@ -79,29 +90,28 @@ def _verdict(base: Standing | None, head: Standing, suite_size: int) -> Verdict:
     return "worse" if growth.centre > growth.margin(tail(suite_size)) else "inconclusive"
 
 
-def _in_time(samples: Overhead, limit: Allowance, suite_size: int) -> Standing | None:
-    pairs = [pair for pair in samples.time if pair.base and pair.head and not pair.suspicion]
+def _in_time(samples: Sequence[TimeSample], limit: Allowance, suite_size: int) -> Standing | None:
+    pairs = [pair for pair in samples if pair.base and pair.head and not pair.suspicion]
     if not pairs:
         return None
     baseline = statistics.median(statistics.median(pair.base) for pair in pairs)
     change = estimate_change(pairs)
     excess = change.centre - math.log(limit.most(baseline) / baseline)
-    state: State = "open"
+    state: _State = "open"
     if len(pairs) >= FEWEST_PAIRS and excess > change.margin(tail(suite_size)):
         state = "broken"
     elif len(pairs) >= FEWEST_PAIRS and -excess > change.margin():
         state = "kept"
-    more = state == "open" and len(samples.time) < MOST_PAIRS // 2
+    more = state == "open" and len(samples) < MOST_PAIRS // 2
     return Standing(state, baseline, change, len(pairs), "pair" if more else None)
 
 
-def _in_memory(samples: Overhead, metric: str, limit: Allowance) -> Standing | None:
-    pairs = [(s.base, s.head) for s in getattr(samples, metric) if s.base and s.head is not None]
+def _in_memory(samples: Sequence[MemorySample], limit: Allowance, floor: float) -> Standing | None:
+    pairs = [(s.base, s.head) for s in samples if s.base and s.head is not None]
     if not pairs:
         return None
-    floor = METRICS[metric].floor
     over = [head - limit.most(base) > floor for base, head in pairs]
-    state: State = "kept" if 2 * sum(over) < len(over) else "open"
+    state: _State = "kept" if 2 * sum(over) < len(over) else "open"
     if all(over) and len(over) >= FEWEST_PAIRS:
         state = "broken"
     baseline, peak = (statistics.median(column) for column in zip(*pairs, strict=True))
@@ -110,9 +120,8 @@ def _in_memory(samples: Overhead, metric: str, limit: Allowance) -> Standing | N
     return Standing(state, baseline, change, len(pairs), "full_start" if more else None)
 
 
-def _note(
-    limit: Allowance, show: Callable[[float], str], base: Standing | None, head: Standing
-) -> str:
+def _note(metric: str, limit: Allowance, base: Standing | None, head: Standing) -> str:
+    show = format_bytes if metric in PEAKS else format_seconds
     allowed = f"{limit.ratio:.3g}×" if limit.amount is None else f"{show(limit.amount)} more"
     sides = [(name, side) for name, side in (("Base", base), ("Head", head)) if side]
     words = {"kept": "keeps it", "broken": "breaks it", "open": "is too close to call"}

@@ -8,7 +8,7 @@ import statistics
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 
-from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST, Estimate, quantile, squares
+from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST, Estimate, squares
 from drperf.judge.rule import FALSE_ALARM_RATE, rounded
 from drperf.model import Metric, Reading, Readings, Verdict
 
@@ -16,19 +16,20 @@ DRIFT = 0.15
 SINGLE_VALUE_DRIFT = 0.25  # one timing carries its own noise too
 
 _FEWEST_SAMPLES = 5  # for quartiles to mean anything
+_QUARTILES_APART = 1.349  # standard deviations, in a normal distribution
 _FEWEST_FOR_INTERVAL = 3
 # The share of (base, head) pairs of samples that must agree with a change.
 _AGREEMENT = 0.8
-# Too large for a few stray samples to be a reason for doubt.
+# A change too large for a few stray samples to be a reason for doubt.
 _GROSS = math.log(1.7)
-# Multiples of the median. A sample at zero, or beyond it, counts as very far away.
+# Samples are held within these multiples of their median, so that each has a logarithm.
 _LOWEST, _HIGHEST = 1e-3, 1e9
 _LOG_LIMIT = 200  # keeps absurd figures from overflowing
 
 
 @dataclass(frozen=True)
 class _Noise:
-    """Standard deviations, as log ratios."""
+    """The noise in one side's reading: standard deviations of the logarithms of its samples."""
 
     spread: float
     core: float  # of the samples nearest the median, so that it ignores almost half of them
@@ -36,7 +37,7 @@ class _Noise:
 
 
 def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: int) -> Metric:
-    """A threshold that was `chosen` is the user's word on the drift, and caps the allowance."""
+    """`chosen` says that the user set the threshold, which then caps the allowance for drift."""
     base, head = pair.base, pair.head
     if base is None or head is None:
         return Metric(
@@ -76,7 +77,7 @@ def _verdict(moved: bool | None, for_the_better: bool) -> Verdict:
 
 
 def _ratio(base: float, head: float) -> float | None:
-    """`None` from a base of zero, and where a change of sign would make it misleading."""
+    """Head over base, unless base is zero or a change of sign would make that misleading."""
     if base == 0 or (head != 0 and (head < 0) != (base < 0)):
         return None
     ratio = abs(head / base)
@@ -84,6 +85,7 @@ def _ratio(base: float, head: float) -> float | None:
 
 
 def _moved_across_zero(base: Reading, head: Reading, unit: str) -> bool | None:
+    """As `_moved`, for two values that have no ratio."""
     if base.value == head.value:
         return False
     if unit == "s" and 0 in (base.value, head.value):
@@ -107,7 +109,10 @@ def _moved(
     drift: float,
     suite_size: int,
 ) -> bool | None:
-    """`None` where the figures neither confirm a change nor rule one out."""
+    """Whether the value changed; `None` if the figures neither confirm that nor rule it out.
+
+    The `size` of the change, the threshold's `limit` and the allowed `drift` are log ratios.
+    """
     if size < limit:
         is_precise = size + _margin(noises, 0.025) < max(2 * limit, math.log1p(SINGLE_VALUE_DRIFT))
         same = (base.value, base.spread, base.count) == (head.value, head.spread, head.count)
@@ -138,30 +143,29 @@ def _is_plain(base: Reading, head: Reading, noises: list[_Noise], size: float) -
 
 
 def _agreement(base: Reading, head: Reading) -> float:
-    """A tie counts as half."""
+    """The share of (base, head) pairs of samples that go the change's way. A tie is half."""
     low, high = (sorted(side.samples) for side in sorted((base, head), key=lambda s: s.value))
     halves = sum(bisect_left(low, sample) + bisect_right(low, sample) for sample in high)
     return halves / (2 * len(low) * len(high))
 
 
 def _noise(reading: Reading) -> _Noise | None:
-    """`None` for a single value."""
+    """A reading's noise, or `None` if it is a single value."""
     if len(reading.samples) < 2:
         if reading.spread is None:
             return None
         relative = min(reading.spread / abs(reading.value), _HIGHEST)
         spread = math.sqrt(math.log1p(relative**2))
         return _Noise(spread, spread, reading.count)
-    value = reading.value
-    scaled = sorted([sample / value for sample in reading.samples])
+    scaled = sorted([sample / reading.value for sample in reading.samples])
     if scaled[0] < _LOWEST or scaled[-1] > _HIGHEST:
         scaled = [min(max(share, _LOWEST), _HIGHEST) for share in scaled]
     logs = list(map(math.log, scaled))
     core = MAD_TO_DEVIATION * statistics.median(map(abs, logs))
     if len(logs) < _FEWEST_SAMPLES:
         return _Noise(math.sqrt(squares(logs) / (len(logs) - 1)), core, len(logs))
-    middle_half = quantile(logs, 0.75) - quantile(logs, 0.25)
-    return _Noise(max(core, middle_half / 1.349), core, len(logs))
+    low, _, high = statistics.quantiles(logs, method="inclusive")
+    return _Noise(max(core, (high - low) / _QUARTILES_APART), core, len(logs))
 
 
 def _margin(noises: list[_Noise], tail: float) -> float:

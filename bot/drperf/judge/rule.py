@@ -1,4 +1,4 @@
-"""When an estimate of a log ratio is enough for a verdict."""
+"""When the estimate of a change is enough for a verdict. Changes and limits are log ratios."""
 
 import math
 
@@ -7,7 +7,7 @@ from drperf.model import Verdict
 
 FEWEST_PAIRS = 3
 MOST_PAIRS = 40
-FALSE_ALARM_RATE = 0.01  # for a whole pull request, and a bound that is far from tight
+FALSE_ALARM_RATE = 0.01  # at most, for a whole pull request
 
 
 def verdict_on(change: Estimate, limit: float, suite_size: int, pairs: int) -> Verdict:
@@ -22,7 +22,7 @@ def verdict_on(change: Estimate, limit: float, suite_size: int, pairs: int) -> V
 
 
 def rounded(log_ratio: float) -> float:
-    """So that a change of exactly the threshold reaches it, in any unit and either direction."""
+    """Drop the rounding error that could keep a change of exactly the threshold below it."""
     return round(log_ratio, 12)
 
 
@@ -37,5 +37,6 @@ def is_clear(verdict: Verdict, change: Estimate, limit: float) -> bool:
 
 
 def interval(change: Estimate) -> tuple[float, float]:
+    """The 95% interval of the ratio of head to base."""
     margin = min(change.margin(), 50)  # keeps absurd samples from overflowing
     return math.exp(change.centre - margin), math.exp(change.centre + margin)

@@ -7,35 +7,37 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST, Estimate, estimate, quantile
+from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST, Estimate, estimate
 from drperf.judge.finding import Finding, Need
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, interval, is_clear, tail, verdict_on
 from drperf.model import Metric, TimeSample
 
-LONG_PAIR_CALLS = 20
+LONG_PAIR_CALLS = 20  # enough calls to meet a rare stall
 
-# Between processes that run the same code, even on a quiet machine.
+# The spread between processes that run the same code, even on a quiet machine.
 _PROCESS_SPREAD = 0.015
 # Stands in for the noise of a pair with too few blocks to show its own.
 _SHORT_PAIR_SPREAD = 0.04
 # A change in total time that the typical block does not share is due to rare calls.
 _STALL_GAP = 0.04
 _MOST_PAIRS_FOR_STALLS = 8
-_CHEAP = 0.25
-# Sides that do not alternate meet different noise.
-_APART_SPREAD, _QUICKEST = 0.04, 0.1
-_GROSS_CHANGE, _MOST_SUSPECT_PAIRS = 0.5, 8
+_CHEAP_PAIR_SECONDS = 0.25
+# Sides that run one at a time meet different noise.
+_ONE_AT_A_TIME_SPREAD = 0.04
+_SUSPECT_THRESHOLD = 0.5  # the least change that suspect samples can flag
+_MOST_SUSPECT_PAIRS = 8
 _SUSPECT = "The time is suspect, because the GPU was throttled or shared."
 _SPREAD_DOUBT = 1.2  # a spread found from a few pairs is itself uncertain
 # A slow benchmark that shows no sign of a change is not worth more than this many seconds.
-_COSTLY, _FEWEST_COSTLY_PAIRS, _RUINOUS = 60.0, 6, 180.0
+_COSTLY, _FEWEST_COSTLY_PAIRS = 60.0, 6
+_RUINOUS = 180.0  # however few its pairs
 
 
 class _Pair(NamedTuple):
-    """Log ratios of head to base."""
+    """A summary of one pair of processes."""
 
-    typical: float
-    total: float
+    typical: float  # the log ratio of head to base in the median block
+    total: float  # the same over all blocks, in which rare stalls count
     noise: float  # the standard error of `typical`
     calls: int
     seconds: float
@@ -43,6 +45,8 @@ class _Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Sensitivity:
+    """How small a change in one benchmark's time a runner can detect."""
+
     seconds: float  # for one call
     spread: float  # between pairs
     floor: float  # the smallest change that would stand out from the noise
@@ -58,7 +62,7 @@ def judge_time(samples: Sequence[TimeSample], threshold: float, suite_size: int)
     if len(sound) >= FEWEST_PAIRS:
         found = _judge(sound, threshold, suite_size)
         return found if suspect < MOST_PAIRS else Finding(found.metric)
-    found = _judge(samples, max(threshold, _GROSS_CHANGE), suite_size)
+    found = _judge(samples, max(threshold, _SUSPECT_THRESHOLD), suite_size)
     if (metric := found.metric) is None:
         return found
     flagged = metric.verdict in ("worse", "better")
@@ -87,7 +91,7 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
     needs: Need | None = None
     if may_stall or not is_clear(verdict, change, limit):
         # Noise can hide a stall in one pair, so a second looks for it where that is cheap.
-        second_look = len(pairs) == 1 and pairs[0].seconds < _CHEAP
+        second_look = len(pairs) == 1 and pairs[0].seconds < _CHEAP_PAIR_SECONDS
         needs = "long" if may_stall or stalls or second_look else "pair"
     average = statistics.fmean if stalls else statistics.median
     base = statistics.median(average(sample.base) for sample in paired)
@@ -148,12 +152,16 @@ def _summarise(sample: TimeSample) -> _Pair:
     scatter = MAD_TO_DEVIATION * MEDIAN_COST * statistics.median([abs(r - typical) for r in ratios])
     noise = (scatter if len(ratios) >= 5 else _SHORT_PAIR_SPREAD) / math.sqrt(len(ratios))
     if not sample.alternated:
-        # Noise only ever adds time, so each side's quickest blocks are the most alike.
-        before, after = (quantile(sorted(side), _QUICKEST) for side in (sample.base, sample.head))
-        typical, noise = math.log(after) - math.log(before), _APART_SPREAD
+        typical = math.log(_quick_block(sample.head)) - math.log(_quick_block(sample.base))
+        noise = _ONE_AT_A_TIME_SPREAD
     base, head, calls = sum(sample.base), sum(sample.head), sample.calls_per_block
     total = math.log(head) - math.log(base)
     return _Pair(typical, total, noise, calls * len(ratios), calls * (base + head))
+
+
+def _quick_block(times: Sequence[float]) -> float:
+    """The first decile. Noise only ever adds time, so two sides' quick blocks are most alike."""
+    return statistics.quantiles(times, n=10, method="inclusive")[0] if times[1:] else times[0]
 
 
 def _expected_spread(pairs: Sequence[_Pair]) -> float:

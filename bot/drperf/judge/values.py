@@ -1,9 +1,10 @@
-"""The verdict on a quantity that the suite works out for itself, once in each process."""
+"""The verdict on a quantity that has one value in each process, such as a suite's own score."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
-from drperf.judge.estimate import estimate, quantile
+from drperf.judge.estimate import estimate
 from drperf.judge.finding import Finding
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, interval, is_clear, verdict_on
 from drperf.model import Metric, ValueSamples, Verdict
@@ -15,9 +16,7 @@ _OPPOSITE: dict[Verdict, Verdict] = {"worse": "better", "better": "worse"}
 def judge_values(
     samples: ValueSamples, threshold: float, suite_size: int, floor: float = 0
 ) -> Finding:
-    base, head = (
-        quantile(sorted(side), 0.5) if side else None for side in (samples.base, samples.head)
-    )
+    base, head = (_median(side) if side else None for side in (samples.base, samples.head))
     if base is None or head is None:
         return Finding(Metric(unit=samples.unit, base=base, head=head))
     changes, limit = _changes(samples.base, samples.head), math.log1p(threshold)
@@ -39,6 +38,11 @@ def judge_values(
         samples=len(changes),
     )
     return Finding(metric, None if settled or len(changes) >= MOST_PAIRS else "pair")
+
+
+def _median(values: Sequence[float]) -> float:
+    """Exact, because a suite's values have no bound and `statistics.median` could overflow."""
+    return statistics.mean([statistics.median_low(values), statistics.median_high(values)])
 
 
 def _changes(base: Sequence[float], head: Sequence[float]) -> list[float]:

@@ -1,4 +1,4 @@
-"""report.json."""
+"""report.json: the verdict on each benchmark, and the conclusion that follows from them."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -36,12 +36,12 @@ class Metric(Record):
 
     @property
     def has_verdict(self) -> bool:
-        """One side alone is not compared with anything, unless with a parity rule's limit."""
+        """Whether anything was compared: both sides, or head with a parity rule's limit."""
         return self.verdict != "inconclusive" or None not in (self.base, self.head)
 
     @property
     def magnitude(self) -> float:
-        """How far head is from base in either direction, since for some, higher is better."""
+        """The factor between the sides, 1 or more, whichever way the change went."""
         if self.ratio is None or self.ratio <= 0:
             return float("inf") if self.verdict in ("worse", "better") else 1
         return max(self.ratio, 1 / self.ratio)
@@ -91,8 +91,8 @@ class Report(Comparison):
 
 
 def conclude(results: Sequence[Result], problems: Sequence[str]) -> Conclusion:
-    if any(row.flagged for row in results):
+    if any(result.flagged for result in results):
         return "fail"
-    compared = any(row.accepted or row.status == "compared" for row in results)
-    missing = problems or any(row.lacks_evidence for row in results)
+    compared = any(result.accepted or result.status == "compared" for result in results)
+    missing = problems or any(result.lacks_evidence for result in results)
     return "pass" if compared and not missing else "incomplete"

@@ -1,4 +1,4 @@
-"""run.json."""
+"""run.json: all that was measured, from which the verdicts can be worked out again."""
 
 from collections import Counter
 from typing import Self
@@ -32,12 +32,12 @@ class Measurement(Benchmark):
 
     @property
     def samples(self) -> Samples:
-        """Those that Dr. Perf took itself."""
+        """By metric, the samples that Dr. Perf took itself, as opposed to `readings`."""
         own = {name: values for name in Overhead.model_fields if (values := getattr(self, name))}
         return own | self.values
 
     def with_samples(self, samples: Samples) -> Self:
-        """Format 1 has a key for each of its first metrics, and `values` for all others."""
+        """A copy with these samples. Metrics that have no key of their own go under `values`."""
         own = {name: samples[name] for name in Overhead.model_fields if name in samples}
         values = {name: found for name, found in samples.items() if name not in own}
         return self.model_copy(update={**own, "values": values})
@@ -51,8 +51,8 @@ class Run(Comparison):
 
     @field_validator("benchmarks")
     @classmethod
-    def _ids_differ(cls, rows: tuple[Measurement, ...]) -> tuple[Measurement, ...]:
-        for name, uses in Counter(row.id for row in rows).most_common(1):
+    def _ids_differ(cls, benchmarks: tuple[Measurement, ...]) -> tuple[Measurement, ...]:
+        for name, uses in Counter(each.id for each in benchmarks).most_common(1):
             if uses > 1:
                 raise ValueError(f"{uses} of them have the id {name[:200]!r}")
-        return rows
+        return benchmarks

@@ -18,7 +18,7 @@ def _fail_fast(schema: Any) -> None:
 
 
 class Checked(BaseModel):
-    """Stops at the first bad item of a list. A fault for each of millions would take gigabytes."""
+    """A model that reports only a list's first bad item: millions of errors take gigabytes."""
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -28,7 +28,7 @@ class Checked(BaseModel):
 
 
 def first_fault(invalid: ValidationError) -> str:
-    """Where, and what is wrong there."""
+    """The first error as a line: the path of the bad value, and what is wrong with it."""
     error = invalid.errors()[0]
     where = one_line(".".join(map(str, error["loc"])), 120)
     why = "Input should be an object" if error["type"] == "model_type" else error["msg"]
