@@ -23,8 +23,7 @@ from drperf.model import (
 )
 from drperf.units import format_bytes, format_seconds
 
-UNIT = "×"
-SUFFIX = "_overhead"  # a limit on `time` is reported as the metric `time_overhead`
+OVERHEAD = "_overhead"  # a limit on `time` is reported as the metric `time_overhead`
 _MOST_MEMORY_PAIRS = 6
 
 _State = Literal["kept", "broken", "open"]
@@ -65,8 +64,8 @@ def judge_parity(
         if head is not None:
             verdict = _verdict(base, head, suite_size)
             already_broken |= head.state == "broken" and verdict != "worse"
-            metrics[name + SUFFIX] = Metric(
-                unit=UNIT,
+            metrics[name + OVERHEAD] = Metric(
+                unit="×",
                 base=base.ratio if base else None,
                 head=head.ratio,
                 ratio=head.ratio / base.ratio if base else None,

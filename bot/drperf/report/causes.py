@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from drperf.model import Count, Place, Result
-from drperf.report.figures import format_value, label
+from drperf.report.figures import format_value, label, unit_of
 
 _MOST_CAUSES, _MOST_COUNTS, _MOST_NAMES = 5, 3, 3
 _NO_CHANGED_LINE = "ran no changed Python line; look at its set-up, its data or compiled code"
@@ -13,6 +13,8 @@ _UNCLEAR = "has no clear cause in the profile"
 
 @dataclass(frozen=True)
 class Cause:
+    """One function, and the benchmarks that it made worse."""
+
     location: str  # `path:line` at head
     function: str
     changed: bool  # this pull request changed the function
@@ -25,6 +27,8 @@ class Cause:
 
 @dataclass(frozen=True)
 class Unexplained:
+    """The benchmarks that have no cause to show, for one same reason."""
+
     names: tuple[str, ...]
     count: int
     reason: str  # completes a sentence about one benchmark
@@ -32,7 +36,7 @@ class Unexplained:
 
 
 def causes(flagged: Sequence[Result], name: Callable[[str], str]) -> tuple[Cause, ...]:
-    """Changed functions first, then those that are behind the most benchmarks."""
+    """The causes: changed functions first, then those that are behind the most benchmarks."""
     found: dict[tuple[str, str], list[tuple[Result, Place]]] = {}
     for result in flagged:
         for place in result.explanation.places if result.explanation else ():
@@ -60,10 +64,11 @@ def unexplained(flagged: Sequence[Result], name: Callable[[str], str]) -> tuple[
     )
 
 
-def describe(place: Place) -> str:
+def _effect(place: Place) -> str:
+    added = format_value(place.added, unit_of(place.metric))
     if place.metric == "time":
-        return f"+{format_value(place.added, 's')} per call ({place.share:.0%} of the slowdown)"
-    return f"+{format_value(place.added, 'B')} of {label(place.metric)}"
+        return f"+{added} per call ({place.share:.0%} of the slowdown)"
+    return f"+{added} of {label(place.metric)}"
 
 
 def _importance(entries: Sequence[tuple[Result, Place]]) -> tuple[bool, float]:
@@ -78,7 +83,7 @@ def _cause(entries: Sequence[tuple[Result, Place]], name: Callable[[str], str]) 
         location=f"{place.file}:{place.line}",
         function=place.function,
         changed=place.changed == "function",
-        effect=" and ".join(describe(each) for result, each in entries if result is worst),
+        effect=" and ".join(_effect(each) for result, each in entries if result is worst),
         names=tuple(names[:_MOST_NAMES]),
         count=len(names),
         remarks=tuple(dict.fromkeys(each.remark for _, each in entries if each.remark))[:1],

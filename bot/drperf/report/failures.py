@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from drperf.judge.metrics import exhausted_by
 from drperf.model import Failure, Result
 from drperf.report.figures import format_value
 from drperf.text import one_line
@@ -11,6 +12,8 @@ from drperf.units import format_bytes
 
 @dataclass(frozen=True)
 class Kind:
+    """The words for one kind of failure."""
+
     title: str
     outcome: str  # completes "will make this benchmark …"
     advice: str
@@ -91,6 +94,8 @@ KINDS: dict[tuple[str, str | None], Kind] = {
 
 @dataclass(frozen=True)
 class Fault:
+    """A `Failure` as it is shown."""
+
     kind: str
     title: str
     message: str
@@ -137,14 +142,14 @@ def _amounts(result: Result, failure: Failure, limit: int | None) -> tuple[tuple
     amounts = {name: format_bytes(size) for name, size in sizes.items() if size is not None}
     if limited and amounts.get("in use") == amounts["limit"]:  # it was stopped as it got there
         del amounts["in use"]
-    peak = result.metrics.get("gpu_memory" if failure.device == "gpu" else "memory")
+    peak = result.metrics.get(exhausted_by(failure).name)
     if peak and peak.base is not None:
         amounts["peak on base"] = format_value(peak.base, peak.unit)
     return tuple(amounts.items())
 
 
 def _without_amounts(failure: Failure) -> str:
-    """The amounts are shown beside the message, and torch's goes on about them for a paragraph."""
+    """The message without the amounts of memory, which are shown beside it."""
     if failure.in_build:
         return failure.message.partition("\n")[0].removeprefix("The build failed: ")
     if not failure.capacity:

@@ -2,24 +2,19 @@
 
 from dataclasses import dataclass
 
+from drperf.judge.metrics import METRICS
+from drperf.judge.parity import OVERHEAD
 from drperf.model import Metric, Verdict
 from drperf.text import one_line
 from drperf.units import format_bytes, format_seconds
 
-_LABELS = {
-    "memory": "peak memory",
-    "gpu_memory": "GPU memory",
-    "time_overhead": "time overhead",
-    "memory_overhead": "memory overhead",
-    "gpu_memory_overhead": "GPU memory overhead",
-}
 # From here up, a multiple is easier to picture than a percentage.
 _MULTIPLE = 2
 
 
 @dataclass(frozen=True)
 class Figure:
-    """What was not measured is an empty string."""
+    """A `Metric` as it is shown. A value that was not measured is an empty string."""
 
     metric: str
     label: str
@@ -51,7 +46,17 @@ def figure(name: str, metric: Metric) -> Figure:
 
 
 def label(metric: str) -> str:
-    return _LABELS.get(metric) or one_line(metric, 40)
+    """What reports call a metric: its declared label or, for a suite's own, its name."""
+    if kind := METRICS.get(metric):
+        return kind.label
+    if kind := METRICS.get(metric.removesuffix(OVERHEAD)):
+        return f"{kind.label.removeprefix('peak ')} overhead"
+    return one_line(metric, 40)
+
+
+def unit_of(metric: str) -> str:
+    """The declared unit of a metric. One that this release does not know is taken for bytes."""
+    return METRICS[metric].unit if metric in METRICS else "B"
 
 
 def format_value(value: float | None, unit: str) -> str:

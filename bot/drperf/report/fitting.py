@@ -9,7 +9,7 @@ _GUESSES_BEFORE_HALVING = 5
 
 
 def size(text: str) -> int:
-    """In bytes: GitHub's limits speak of characters, but some of them count bytes."""
+    """A text's bytes. GitHub's limits speak of characters, but some of them count bytes."""
     return len(text.encode(errors="backslashreplace"))
 
 

@@ -1,24 +1,25 @@
-"""Which section of a report each benchmark belongs in, and in what order."""
+"""Which group of a report each benchmark belongs in, and in what order."""
 
 from drperf.model import Report, Result, Verdict
 from drperf.report.failures import KINDS, kind_of
 
-# From the most important to the dullest, which a long comment drops first.
-GROUPS = (
-    "new_failure",
-    "regressed",
-    "unmeasured",
-    "accepted",
-    "broken_on_base",
-    "flaky",
-    "improved",
-    "fixed",
-    "inconclusive",
-    "removed",
-    "added",
-    "skipped",
-    "unchanged",
-)
+# Each group and the tone that it is shown in, from the most important group to the dullest, which
+# a long comment drops first.
+GROUPS = {
+    "new_failure": "worse",
+    "regressed": "worse",
+    "unmeasured": "inconclusive",
+    "accepted": "plain",
+    "broken_on_base": "inconclusive",
+    "flaky": "inconclusive",
+    "improved": "better",
+    "fixed": "better",
+    "inconclusive": "inconclusive",
+    "removed": "plain",
+    "added": "plain",
+    "skipped": "plain",
+    "unchanged": "plain",
+}
 
 Groups = dict[str, list[Result]]
 

@@ -36,17 +36,18 @@ _FOOTER = "<!-- drperf-footer -->"
 _HIDDEN = re.compile(r"<!--\s*drperf(?:-state\b| ).*?(?:-->|\Z)", re.DOTALL)
 _PLACE = re.compile(r"(?P<path>\w[^:]{0,200})(?::(?P<line>\d{1,9}))?")
 
-
 Notice = Literal["running", "paused", "skipped", "muted", "error"]
 TEMPLATES = tuple(f"{name}.md.j2" for name in ("comment", "rows", "banner", "footer"))
 
 
 class TemplateFailure(DrPerfError):
-    """One of the project's own templates is at fault; ours would work."""
+    """One of the project's own templates failed, where the built-in ones would work."""
 
 
 @dataclass(frozen=True)
 class PullContext:
+    """What a comment needs to know of its pull request."""
+
     number: int
     base_name: str
     repository_url: str | None = None
@@ -100,7 +101,7 @@ def render_notice(
         banner = _render("banner", pull, kind=kind, head=head, detail=detail, kept=bool(result))
         return _assemble(banner, result, footer)
 
-    # Cutting the result could leave a block open.
+    # The last result is kept whole or dropped, since cutting it could leave a block open.
     for result in (_last_result(previous or ""), ""):
         if size(text := notice(result)) < MAX_NOTICE - reserve:
             return text

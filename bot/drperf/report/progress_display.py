@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -16,8 +16,6 @@ from drperf.text import log_safe
 
 _REDRAW_SECONDS = 0.1
 _BAR_WIDTH = 16
-
-Clock = Callable[[], float]
 
 
 @contextmanager
@@ -39,29 +37,27 @@ def is_terminal(stream: TextIO) -> bool:
 
 
 class LogProgress:
-    def __init__(self, stream: TextIO, clock: Clock = time.monotonic) -> None:
+    def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._clock = clock
-        self._start = clock()
+        self._start = time.monotonic()
 
     def stage(self, title: str, steps: int | None = None) -> None:
         self._write(log_safe(title))
 
     def step(self, subject: str) -> None:
-        """Steps would flood a log."""
+        """A log leaves steps out, since they would flood it."""
 
     def event(self, message: str) -> None:
         self._write(f"  {log_safe(message)}")
 
     def _write(self, line: str) -> None:
-        print(f"[{_minutes(self._clock() - self._start)}] {line}", file=self._stream, flush=True)
+        print(f"[{_minutes(time.monotonic() - self._start)}] {line}", file=self._stream, flush=True)
 
 
 class LiveProgress:
-    def __init__(self, live: Live, clock: Clock = time.monotonic) -> None:
+    def __init__(self, live: Live) -> None:
         self._live = live
-        self._clock = clock
-        self._start = self._drawn = clock()
+        self._start = self._drawn = time.monotonic()
         self._title = self._subject = ""
         self._steps: int | None = None
         self._step = 0
@@ -74,14 +70,14 @@ class LiveProgress:
         self._step += 1
         # A new subject may run for minutes, so the line must never be left naming the one before.
         changed, self._subject = subject != self._subject, subject
-        if changed or self._clock() - self._drawn >= _REDRAW_SECONDS:
+        if changed or time.monotonic() - self._drawn >= _REDRAW_SECONDS:
             self._draw()
 
     def event(self, message: str) -> None:
         self._live.console.print(Text.assemble(("• ", "yellow"), log_safe(message)))
 
     def _draw(self) -> None:
-        self._drawn = self._clock()
+        self._drawn = time.monotonic()
         line = Text(no_wrap=True, overflow="ellipsis")
         line.append(f"{_minutes(self._drawn - self._start)} ", "dim")
         line.append(log_safe(self._title), "bold")

@@ -1,4 +1,4 @@
-"""The command that measures one row of a report again."""
+"""The command that measures one benchmark of a report again."""
 
 import re
 import shlex
@@ -15,12 +15,12 @@ _MAX_LENGTH = 1500
 
 
 def commands(report: Report, benchmarks: Sequence[str]) -> dict[str, str]:
-    """By id, but none where it cannot be written on one short line, or another tool ran it."""
+    """Commands by id, for those that Dr. Perf ran itself and that fit on one short line."""
     if report.imported or not benchmarks:
         return {}
     by_file = defaultdict(list)
-    for row in report.benchmarks:
-        file, _, name = row.id.partition("::")
+    for result in report.benchmarks:
+        file, _, name = result.id.partition("::")
         by_file[file].append(name)
     lines = ((benchmark, _command(report, benchmark, by_file)) for benchmark in benchmarks)
     return {key: line for key, line in lines if line.isprintable() and len(line) <= _MAX_LENGTH}
@@ -61,7 +61,7 @@ def keyword(file: str, name: str, siblings: list[str]) -> str:
 
 
 def _parts(name: str) -> list[str]:
-    """Classes and the function; a `::` inside the parameters separates nothing."""
+    """A test's classes and its function. A `::` inside its parameters separates nothing."""
     path, bracket, parameters = name.partition("[")
     *classes, function = path.split("::")
     return [*classes, function + bracket + parameters]
@@ -73,7 +73,7 @@ def _words(name: str) -> list[str]:
 
 
 def _names(file: str, name: str) -> str:
-    """What pytest searches for a word."""
+    """The text in which pytest's -k looks for a word."""
     return "\n".join([*file.split("/"), *_parts(name)]).lower()
 
 

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from drperf.model import Conclusion, Metric, Report, Result, Verdict
 from drperf.report.failures import kind_of
 from drperf.report.figures import format_change
-from drperf.report.groups import Groups, compared
+from drperf.report.groups import Groups, compared, title_of
 from drperf.text import plural
 
-# What a pass still leaves open, or is glad to mention.
-_ASIDES = {
-    "improved": "improved",
-    "fixed": "fixed",
-    "inconclusive": "inconclusive",
-    "flaky": "flaky",
-    "broken_on_base": "broken on base",
-    "skipped": "skipped",
-    "added": "added",
-    "removed": "removed",
-}
+# The groups that a passing headline counts in brackets.
+_ASIDES = (
+    "improved",
+    "fixed",
+    "inconclusive",
+    "flaky",
+    "broken_on_base",
+    "skipped",
+    "added",
+    "removed",
+)
+# What a regression is called, by its unit.
 _REGRESSIONS = {
     "s": "slowdown",
     "B": "memory increase",
@@ -30,9 +31,9 @@ _REGRESSIONS = {
 
 @dataclass(frozen=True)
 class Effect:
-    """Reads "will make `name` (or `count` benchmarks) `outcome`"."""
+    """One clause of "Merging will make `name` (or `count` benchmarks) `outcome`"."""
 
-    name: str  # of the worst
+    name: str  # of the worst benchmark
     count: int
     outcome: str
 
@@ -40,7 +41,7 @@ class Effect:
 def headline(report: Report, groups: Groups, conclusion: Conclusion) -> str:
     total, missing = len(report.benchmarks), len(groups["unmeasured"])
     if conclusion == "pass":
-        counts = {word: len(groups[key]) for key, word in _ASIDES.items()}
+        counts = {title_of(group): len(groups[group]) for group in _ASIDES}
         counts["skipped only on head"] = sum(result.newly_skipped for result in groups["skipped"])
         counts["skipped"] -= counts["skipped only on head"]
         asides = [f"{count:,} {word}" for word, count in counts.items() if count]
@@ -57,8 +58,8 @@ def headline(report: Report, groups: Groups, conclusion: Conclusion) -> str:
         accepted = f", {len(groups['accepted']):,} accepted" if groups["accepted"] else ""
         return f"incomplete, {gap}{accepted}"
     parts = [_count_failures(groups["new_failure"])] if groups["new_failure"] else []
-    for unit, rows in _by_unit(groups["regressed"], "worse").items():
-        parts.append(plural(len(rows), _REGRESSIONS[unit]))
+    for unit, changes in _by_unit(groups["regressed"], "worse").items():
+        parts.append(plural(len(changes), _REGRESSIONS[unit]))
     counts = {"not measured": missing, "accepted": len(groups["accepted"])}
     return ", ".join((parts or ["failed"]) + [f"{n:,} {word}" for word, n in counts.items() if n])
 
@@ -73,12 +74,13 @@ def effects(groups: Groups, name: Callable[[str], str]) -> tuple[Effect, ...]:
     for result in failed:
         outcome = kind_of(result.failure).outcome if result.failure else "fail"
         failing.setdefault(outcome, []).append(result)
-    found = [Effect(name(rows[0].id), len(rows), outcome) for outcome, rows in failing.items()]
+    found = [Effect(name(each[0].id), len(each), outcome) for outcome, each in failing.items()]
     harmful = bool(found or regressed)
     changed = regressed if harmful else groups["improved"]
-    for rows in _by_unit(changed, "worse" if harmful else "better").values():
-        result, metric = max(rows, key=lambda row: row[1].magnitude)
-        found.append(Effect(name(result.id), len(rows), _outcome(metric, several=len(rows) > 1)))
+    for changes in _by_unit(changed, "worse" if harmful else "better").values():
+        result, metric = max(changes, key=lambda change: change[1].magnitude)
+        outcome = _outcome(metric, several=len(changes) > 1)
+        found.append(Effect(name(result.id), len(changes), outcome))
     return tuple(found)
 
 
@@ -99,7 +101,7 @@ def _by_unit(results: list[Result], verdict: Verdict) -> dict[str, list[tuple[Re
         largest = {metric.unit if metric.unit in found else "": metric for metric in changed}
         for unit, metric in largest.items():
             found[unit].append((result, metric))
-    return {unit: rows for unit, rows in found.items() if rows}
+    return {unit: changes for unit, changes in found.items() if changes}
 
 
 def _outcome(metric: Metric, *, several: bool) -> str:

@@ -11,24 +11,15 @@ from rich.text import Text
 
 from drperf.model import Report
 from drperf.report.figures import Figure
-from drperf.report.groups import title_of
+from drperf.report.groups import GROUPS, title_of
 from drperf.report.progress_display import is_terminal
 from drperf.report.view import Row, View, build_view
 from drperf.text import log_safe
 
 MOST_TABLE_ROWS, MOST_PLAIN_ROWS = 300, 1000
 
-# The mark and colour of each group that has one.
-_MARKS = {
-    "new_failure": ("✗", "red"),
-    "regressed": ("✗", "red"),
-    "unmeasured": ("!", "yellow"),
-    "broken_on_base": ("!", "yellow"),
-    "flaky": ("!", "yellow"),
-    "inconclusive": ("?", "yellow"),
-    "improved": ("✓", "green"),
-    "fixed": ("✓", "green"),
-}
+# The mark and its colour, by a group's tone.
+_MARKS = {"worse": ("✗", "red"), "inconclusive": ("!", "yellow"), "better": ("✓", "green")}
 _VERDICTS = {"worse": "bold red", "better": "bold green", "inconclusive": "yellow"}
 _CONCLUSIONS = {"pass": "bold green", "fail": "bold red", "incomplete": "bold yellow"}
 
@@ -43,7 +34,7 @@ def print_report(report: Report) -> None:
 
 
 def _plain_lines(view: View) -> Iterator[str]:
-    yield log_safe(_compared(view))
+    yield log_safe(_heading(view))
     for group, row in _rows(view):
         figures = "; ".join(map(_plain_figure, row.figures))
         yield log_safe(f"{title_of(group):<14} {row.id}  {figures}")
@@ -62,13 +53,13 @@ def _plain_figure(figure: Figure) -> str:
 
 
 def _print_rich(view: View, console: Console) -> None:
-    console.print(Text(f"\n{log_safe(_compared(view))}", "bold"))
+    console.print(Text(f"\n{log_safe(_heading(view))}", "bold"))
     if any(row.figures for _, row in _rows(view)):
         console.print(_table(view))
     for group, row in _rows(view):
         details = list(_details(group, row))
         if details or not row.figures or row.status != "compared":
-            mark, colour = _MARKS.get(group, ("·", "dim"))
+            mark, colour = _mark(group) or ("·", "dim")
             title = f"{mark} {title_of(group).capitalize()}: "
             console.print(Text.assemble((title, colour), (log_safe(row.name), "bold")))
             for line in details:
@@ -97,11 +88,15 @@ def _table(view: View) -> Table:
             for f in row.figures
         ]
         table.add_row(
-            Text(*_MARKS.get(group, ("", ""))),
+            Text(*_mark(group) or ("", "")),
             Text(log_safe(row.name)),
             *(Text("\n").join(column) for column in zip(*lines, strict=True)),
         )
     return table
+
+
+def _mark(group: str) -> tuple[str, str] | None:
+    return ("?", "yellow") if group == "inconclusive" else _MARKS.get(GROUPS[group])
 
 
 def _values(figure: Figure) -> tuple[str, str, str]:
@@ -109,7 +104,7 @@ def _values(figure: Figure) -> tuple[str, str, str]:
 
 
 def _rows(view: View) -> Iterator[tuple[str, Row]]:
-    """Dullest first, so that what matters is still on the screen at the end."""
+    """Each row with its group, dullest first, so that what matters stays on the screen."""
     first: dict[str, tuple[str, Row]] = {}  # a row can be in two groups
     for name, group in view.groups.items():
         for row in reversed(tuple(group.rows)):
@@ -133,6 +128,7 @@ def _details(group: str, row: Row) -> Iterator[str]:
 
 
 def _remarks(view: View) -> Iterator[tuple[str, str]]:
+    """The lines between the rows and the verdict, each with its style."""
     for name, group in reversed(view.groups.items()):
         if left_out := group.total - len(tuple(group.rows)):
             yield f"... and {left_out:,} more in report.json: {title_of(name)}", "dim"
@@ -152,7 +148,7 @@ def _remarks(view: View) -> Iterator[tuple[str, str]]:
     yield from ((f"Reproduce: {command}", "dim") for command in view.reproduce[:1])
 
 
-def _compared(view: View) -> str:
+def _heading(view: View) -> str:
     if files := view.imported:
         runs = f"runs of {files.tool} that did not take turns"
         return f"Dr. Perf: {files.head_file} against {files.base_file}, two {runs}"

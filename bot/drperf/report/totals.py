@@ -24,7 +24,7 @@ _COUNTS = (
     (" ", "Skipped", "skipped"),
 )
 
-Line = tuple[str, str, str, str, str]  # marker, label, base, head, change
+_Line = tuple[str, str, str, str, str]  # marker, label, base, head, change
 
 
 def totals(report: Report, groups: Groups, base: str, head: str) -> tuple[str, ...]:
@@ -35,12 +35,12 @@ def totals(report: Report, groups: Groups, base: str, head: str) -> tuple[str, .
     counts = [(mark, name, "", f"{len(groups[g]):,}", "") for mark, name, g in _COUNTS if groups[g]]
     widths = [max(len(line[i]) for line in [header, *sums, *counts]) for i in range(5)]
 
-    def write(line: Line) -> str:
+    def write(line: _Line) -> str:
         numbers = "".join(f"{line[i]:>{widths[i] + 4}}" for i in (2, 3, 4))
         return f"{line[0]} {line[1]:<{widths[1]}}{numbers}   "
 
     width = len(write(header))
-    # Else a steady peak would seem to speak for the benchmark that ran out of memory.
+    # Without this line, a steady peak would seem to include a benchmark that ran out of memory.
     scope = f"# Totals: the {plural(len(covered), 'benchmark')} that ran on both sides"
     return (
         f"@@{'Performance Diff':^{width - 4}}@@",
@@ -53,7 +53,7 @@ def totals(report: Report, groups: Groups, base: str, head: str) -> tuple[str, .
     )
 
 
-def _sums(results: list[Result]) -> list[Line]:
+def _sums(results: list[Result]) -> list[_Line]:
     """Times add up and peaks do not; other units have no total that is sure to mean anything."""
     by_name: dict[tuple[str, str], list[Metric]] = {}
     for result in results:
@@ -67,7 +67,7 @@ def _is_sane(value: float | None) -> bool:
     return value is not None and abs(value) < _ABSURD
 
 
-def _sum(name: str, unit: str, metrics: list[Metric]) -> Line:
+def _sum(name: str, unit: str, metrics: list[Metric]) -> _Line:
     bases, heads = [m.base or 0 for m in metrics], [m.head or 0 for m in metrics]
     base, head = (sum(bases), sum(heads)) if unit == "s" else (max(bases), max(heads))
     verdicts = {metric.verdict for metric in metrics}

@@ -11,26 +11,21 @@ from drperf.model import (
     PARITY_SUITE,
     Acceptance,
     Conclusion,
-    Gpu,
     Imported,
     Report,
     Result,
-    Thresholds,
 )
-from drperf.report import reproduce, summary
+from drperf.report import facts, reproduce, summary
 from drperf.report.causes import Cause, Unexplained, causes, unexplained
 from drperf.report.failures import Fault, fault
 from drperf.report.figures import Figure, figure, label
 from drperf.report.groups import group_results
 from drperf.report.totals import totals
-from drperf.text import one_line, plural
-from drperf.units import format_bytes, format_seconds
 
 OPEN_ROWS = {"new_failure": 5, "regressed": 10, "unmeasured": 5}  # a comment folds the rest
 
 _MAX_COLUMNS = 4
 _MAX_COMMANDS = 3
-_MAX_PACKAGES = 6
 _WORKLOADS = {
     "base": "The new version of this benchmark cannot run on base, so both sides ran the old one.",
     "own": "Each side ran its own version of this benchmark, so the workloads may differ.",
@@ -40,6 +35,8 @@ _ONE_AT_A_TIME = "Base and head ran one at a time, which is less precise."
 
 @dataclass(frozen=True)
 class Row:
+    """One benchmark's `Result`, as it is shown."""
+
     id: str
     name: str  # the id, less the path that every row shares
     file: str
@@ -58,7 +55,7 @@ class Group:
 
 @dataclass(frozen=True)
 class _LazyRows:
-    """Formatted only when asked for, because a comment shows few of a large suite's rows."""
+    """Rows that are formatted only when asked for, since a comment shows few of a large suite."""
 
     results: list[Result]
     format: Callable[[Result], Row]
@@ -72,6 +69,8 @@ class _LazyRows:
 
 @dataclass(frozen=True)
 class Accepted:
+    """The benchmarks that one person accepted for one reason."""
+
     by: str
     reason: str
     name: str  # of the worst benchmark
@@ -118,7 +117,7 @@ class View:
 
 
 def build_view(report: Report, base_name: str | None = None, head_name: str | None = None) -> View:
-    """The names, where given, stand in for the report's branches."""
+    """`base_name` and `head_name`, where given, replace the report's names for its branches."""
     groups = group_results(report)
     name = _shortener(report)
     row = partial(_row, report, name)
@@ -144,18 +143,18 @@ def build_view(report: Report, base_name: str | None = None, head_name: str | No
         head_name=head_name,
         uncommitted=report.uncommitted,
         imported=report.imported,
-        groups={key: Group(_LazyRows(rows, row), len(rows)) for key, rows in groups.items()},
+        groups={key: Group(_LazyRows(each, row), len(each)) for key, each in groups.items()},
         columns=tuple(label(metric) for metric, _ in metrics.most_common(_MAX_COLUMNS)),
         totals=totals(report, groups, base_name or "base", head_name or "head"),
         reproduce=tuple(commands.values()),
         problems=report.problems,
         warnings=report.warnings,
-        schedule=_schedule(report),
+        schedule=facts.schedule(report),
         notes=report.notes,
         changed_benchmark_files=report.changed_benchmark_files,
         changed_dependency_files=report.changed_dependency_files,
-        threshold=_threshold(report.settings.thresholds),
-        facts=_facts(report),
+        threshold=facts.threshold(report),
+        facts=facts.brief_facts(report),
     )
 
 
@@ -185,27 +184,15 @@ def _acceptances(results: list[Result], name: Callable[[str], str]) -> tuple[Acc
     for result in results:
         if result.accepted:
             names.setdefault(result.accepted, []).append(name(result.id))
-    return tuple(Accepted(a.by, a.reason, rows[0], len(rows)) for a, rows in names.items())
+    return tuple(Accepted(a.by, a.reason, each[0], len(each)) for a, each in names.items())
 
 
 def _about(metric: str, note: str) -> str:
     return note if metric in note.lower() else f"{metric}: {note}"
 
 
-def _schedule(report: Report) -> str:
-    apart = sum(result.schedule == "one_at_a_time" for result in report.benchmarks)
-    if apart and apart == len(report.benchmarks):
-        return "ran one at a time"
-    but = f", but ran {plural(apart, 'benchmark')} one at a time" if apart else ""
-    return f"were both in memory, and took turns{but}"
-
-
-def _threshold(thresholds: Thresholds) -> str:
-    exceptions = ", except where the config sets another" if thresholds.rules else ""
-    return f"{thresholds.default * 100:.3g}%{exceptions}"
-
-
 def _shortener(report: Report) -> Callable[[str], str]:
+    """A function that takes from an id the file or folder that all the benchmarks share."""
     if report.imported and not all("::" in result.id for result in report.benchmarks):
         return lambda benchmark: benchmark  # a slash in another tool's name is no folder
     suites = {result.id.partition("::")[0] for result in report.benchmarks}
@@ -216,31 +203,3 @@ def _shortener(report: Report) -> Callable[[str], str]:
         shared = posixpath.commonprefix(files)
         shared = shared[: shared.rfind("/") + 1]
     return lambda benchmark: benchmark.removeprefix(shared) or benchmark
-
-
-def _facts(report: Report) -> tuple[str, ...]:
-    facts = []
-    if machine := report.machine:
-        facts += [machine.cpu, plural(machine.cores, "core"), format_bytes(machine.memory)]
-        facts += dict.fromkeys(map(describe_gpu, machine.gpus))
-        facts += [machine.system, f"Python {machine.python}" if machine.python else ""]
-        facts += [" ".join(pair) for pair in machine.packages.items()][:_MAX_PACKAGES]
-    if limit := report.settings.memory_limit:
-        facts.append(f"memory limit {format_bytes(limit)}")
-    if threads := report.settings.threads:
-        facts.append(plural(threads, "thread"))
-    if report.duration:
-        facts.append(f"took {format_seconds(report.duration)}")
-    return tuple(one_line(fact, 100) for fact in facts if fact)
-
-
-def describe_gpu(gpu: Gpu) -> str:
-    clock = "/".join(str(mhz) for mhz in (gpu.clock_mhz, gpu.max_clock_mhz) if mhz)
-    parts = [
-        gpu.name,
-        format_bytes(gpu.memory) if gpu.memory else None,
-        gpu.driver and f"driver {gpu.driver}",
-        clock and f"{clock} MHz",
-        "exclusive mode" if gpu.exclusive else None,
-    ]
-    return ", ".join(filter(None, parts))

@@ -3,15 +3,16 @@
 import base64
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from pydantic_core import to_json
 
 from drperf.model import Report, Run
-from drperf.report.html.facts import machine_facts, run_facts
+from drperf.report.facts import machine_facts, run_facts
 from drperf.report.html.logs import LogReader
 from drperf.report.html.table import build_table, plain_rows
 from drperf.report.view import build_view
@@ -28,6 +29,22 @@ def render_html(report: Report, run: Run | None = None, log_folders: Sequence[Pa
     logs = LogReader(log_folders)
     table = build_table(report, view, run, logs)
     style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
+    return _template().render(
+        report=view,
+        plain_rows=plain_rows(table),
+        facts={"Machine": machine_facts(report), "Run": run_facts(report)},
+        data=_embed({**table, "logs": logs.texts}),
+        style=Markup(style),
+        script=Markup(script),
+        policy=(
+            f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+            "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+        ),
+    )
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader(_TEMPLATES, "."),
         autoescape=True,
@@ -37,18 +54,7 @@ def render_html(report: Report, run: Run | None = None, log_folders: Sequence[Pa
         keep_trailing_newline=True,
     )
     environment.filters["line"] = lambda text: one_line(text, _LONGEST_TEXT)
-    return environment.get_template("report.html.j2").render(
-        report=view,
-        plain_rows=plain_rows(table),
-        facts={"Machine": machine_facts(report), "Run": run_facts(report, view)},
-        data=_embed({**table, "logs": logs.texts}),
-        style=Markup(style),
-        script=Markup(script),
-        policy=(
-            f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-            "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-        ),
-    )
+    return environment.get_template("report.html.j2")
 
 
 def _asset(name: str) -> str:

@@ -8,7 +8,7 @@ from drperf.model import Stack
 from drperf.text import one_line
 from drperf.units import format_seconds
 
-ROOT = "one call"
+_ROOT = "one call"
 _DEEPEST = 60
 _THINNEST = 0.002  # of the whole
 _LONGEST = 1e9  # seconds; keeps absurd stacks from overflowing
@@ -27,7 +27,7 @@ class _Frame:
 
 
 def flame_graph(stacks: Sequence[Stack]) -> list[dict[str, Any]]:
-    """Callers before their callees. `left` and `width` are fractions, and `heat` is -1 to 1."""
+    """The boxes, callers first. `left` and `width` are fractions, and `heat` is -1 to 1."""
     root = _merge(stacks)
     if not root.width:
         return []
@@ -50,7 +50,7 @@ def flame_graph(stacks: Sequence[Stack]) -> list[dict[str, Any]]:
 
 
 def _merge(stacks: Sequence[Stack]) -> _Frame:
-    root = _Frame(ROOT)
+    root = _Frame(_ROOT)
     for stack in stacks:
         base, head = min(stack.base, _LONGEST), min(stack.head, _LONGEST)
         path = [root]

@@ -15,6 +15,8 @@ _FOLDER = "logs"
 
 
 class LogReader:
+    """Gathers the ends of the logs that a page shows, up to `ALL_LOGS` bytes."""
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
         self._room = ALL_LOGS
@@ -47,7 +49,10 @@ class LogReader:
 
 
 def _read_end(folder: Path, parts: Sequence[str], size: int) -> tuple[bytes, int]:
-    """Follows no link, which could lead to a secret, and waits on no pipe."""
+    """A plain file's last `size` bytes, and how many come before them.
+
+    A link could lead to a secret and a pipe could wait for ever, so both are refused.
+    """
     with ExitStack() as stack:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         stack.callback(os.close, descriptor)

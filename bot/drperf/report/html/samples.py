@@ -5,23 +5,25 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from drperf.model import Measurement, MemorySample, Overhead, Side
+from drperf.judge.metrics import PEAKS
+from drperf.judge.parity import OVERHEAD
+from drperf.model import Measurement, MemorySample, Overhead, Side, ValueSamples
 from drperf.report.figures import format_value
 
 Series = dict[Side, list[float]]
 
-STEPS = 1000  # along the axis
+_STEPS = 1000  # along the axis
 _SIDES: tuple[Side, Side] = ("base", "head")
 _TICKS = (0, 250, 500, 750, 1000)
-_LOG_FROM = 10  # times the smallest sample
-# An axis that only just held the samples would make a trifle look like a gulf.
+_LOG_FROM = 10  # the axis is logarithmic where the samples span more than this factor
+# The least share of the samples' size that an axis spans, so that a tiny change looks tiny.
 _NARROWEST = 0.1
 _HUGE = 1e100  # a suite's own values have no bound, and could overflow the axis
 
 
-def plot_samples(row: Measurement, metric: str, unit: str, most: int) -> dict[str, Any] | None:
+def plot_samples(measured: Measurement, metric: str, unit: str, most: int) -> dict[str, Any] | None:
     """At most `most` dots a side, in the order taken, the extremes among them."""
-    series = {side: values for side, values in _series(row, metric).items() if values}
+    series = {side: values for side, values in _series(measured, metric).items() if values}
     if not series:
         return None
     axis = _Axis(min(map(min, series.values())), max(map(max, series.values())))
@@ -52,38 +54,40 @@ class _Axis:
 
     def place(self, value: float) -> int:
         position = math.log(value) if self.logarithmic else value
-        return round((position - self._start) / self._length * STEPS)
+        return round((position - self._start) / self._length * _STEPS)
 
     def value_at(self, step: int) -> float:
-        position = self._start + self._length * step / STEPS
+        position = self._start + self._length * step / _STEPS
         return math.exp(position) if self.logarithmic else position
 
 
-def _series(row: Measurement, metric: str) -> Series:
-    if pair := row.readings.get(metric):
+def _series(measured: Measurement, metric: str) -> Series:
+    if pair := measured.readings.get(metric):
         sides = ((side, getattr(pair, side)) for side in _SIDES)
         return {side: list(reading.samples) for side, reading in sides if reading}
-    if values := row.values.get(metric):
-        return {s: [min(max(v, -_HUGE), _HUGE) for v in getattr(values, s)] for s in _SIDES}
-    if row.parity:
-        name = metric.removesuffix("_overhead")
-        return {s: _overheads(row.overheads[s], name) for s in _SIDES if s in row.overheads}
-    if metric == "time":
-        return {side: [t for pair in row.time for t in getattr(pair, side)] for side in _SIDES}
-    return _peaks(row.gpu_memory if metric == "gpu_memory" else row.memory)
+    if measured.parity:
+        name, overheads = metric.removesuffix(OVERHEAD), measured.overheads
+        return {side: _ratios(overheads[side], name) for side in _SIDES if side in overheads}
+    samples = measured.samples.get(metric, ())
+    if isinstance(samples, ValueSamples):
+        return {s: [min(max(v, -_HUGE), _HUGE) for v in getattr(samples, s)] for s in _SIDES}
+    if metric in PEAKS:
+        return _peaks(samples)
+    return {side: [time for pair in samples for time in getattr(pair, side)] for side in _SIDES}
 
 
 def _peaks(samples: Sequence[MemorySample]) -> Series:
-    """Those that the verdict rests on: a quick pair's peaks are not the whole process's."""
+    """The peaks that the verdict rests on. A quick pair's are not the whole process's."""
     used = [s for s in samples if s.alone] or [s for s in samples if not s.quick] or samples
     return {side: [p for s in used if (p := getattr(s, side)) is not None] for side in _SIDES}
 
 
-def _overheads(samples: Overhead, metric: str) -> list[float]:
-    if metric == "time":
-        return [h / b for pair in samples.time for b, h in zip(pair.base, pair.head, strict=False)]
-    peaks = samples.gpu_memory if metric == "gpu_memory" else samples.memory
-    return [pair.head / pair.base for pair in peaks if pair.base and pair.head is not None]
+def _ratios(overhead: Overhead, metric: str) -> list[float]:
+    """A parity rule's benchmark over its baseline, in each pair or each block."""
+    pairs = getattr(overhead, metric)
+    if metric in PEAKS:
+        return [pair.head / pair.base for pair in pairs if pair.base and pair.head is not None]
+    return [h / b for pair in pairs for b, h in zip(pair.base, pair.head, strict=False)]
 
 
 def _thin(values: list[float], most: int) -> list[float]:

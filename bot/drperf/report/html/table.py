@@ -8,8 +8,8 @@ from typing import Any
 from drperf.model import Explanation, Measurement, Report, Result, Run
 from drperf.report import reproduce
 from drperf.report.failures import Fault
-from drperf.report.figures import Figure, format_value, label
-from drperf.report.groups import title_of
+from drperf.report.figures import Figure, format_value, label, unit_of
+from drperf.report.groups import GROUPS, title_of
 from drperf.report.html.flame import flame_graph
 from drperf.report.html.logs import LogReader
 from drperf.report.html.samples import plot_samples
@@ -18,13 +18,6 @@ from drperf.text import one_line
 
 Data = dict[str, Any]
 
-_TONES = {
-    "new_failure": "worse",
-    "regressed": "worse",
-    "improved": "better",
-    "fixed": "better",
-    **dict.fromkeys(("unmeasured", "broken_on_base", "flaky", "inconclusive"), "inconclusive"),
-}
 _CHANGED = {"function": "function changed", "file": "file changed", "nothing": "not changed"}
 _LONGEST_TEXT = 1000
 _MOST_CAUSES = 20
@@ -35,17 +28,17 @@ MOST_CHARTED = 1000  # rows with plots and flame graphs, which are most of a pag
 
 
 def build_table(report: Report, view: View, run: Run | None, logs: LogReader) -> Data:
-    """Rows go from the most important down, and so take up the room for logs in that order."""
+    """The most important rows come first, so their logs get room in the page first."""
     results = {result.id: result for result in report.benchmarks}
-    measured = {row.id: row for row in run.benchmarks} if run else {}
+    measurements = {each.id: each for each in run.benchmarks} if run else {}
     dots = min(_SHARED_DOTS // min(len(results) or 1, MOST_CHARTED), _MOST_DOTS)
     rows: dict[str, Data] = {}
     for group, members in view.groups.items():
         for row in members.rows:
             if row.id not in rows:
                 result = results[row.id]
-                raw = measured.get(row.id) if len(rows) < MOST_CHARTED else None
-                data = _row(report, row, result, raw, dots)
+                measured = measurements.get(row.id) if len(rows) < MOST_CHARTED else None
+                data = _row(report, row, result, measured, dots)
                 if row.failure:
                     data["failure"] = _failure(row.failure, result, logs)
                 rows[row.id] = data | {"groups": []}
@@ -57,7 +50,7 @@ def build_table(report: Report, view: View, run: Run | None, logs: LogReader) ->
     return {
         "rows": list(rows.values()),
         "groups": {
-            name: {"title": title_of(name), "tone": _TONES.get(name, "plain"), "count": group.total}
+            name: {"title": title_of(name), "tone": GROUPS[name], "count": group.total}
             for name, group in view.groups.items()
             if group.total
         },
@@ -76,7 +69,7 @@ def plain_rows(table: Data) -> Iterator[tuple[str, str, list[str]]]:
         yield row["id"], title_of(row["groups"][0]), lines
 
 
-def _row(report: Report, row: Row, result: Result, raw: Measurement | None, dots: int) -> Data:
+def _row(report: Report, row: Row, result: Result, measured: Measurement | None, dots: int) -> Data:
     notes = list(row.notes)
     if accepted := result.accepted:
         notes.insert(0, f"Accepted by {accepted.by}: {accepted.reason}")
@@ -87,17 +80,17 @@ def _row(report: Report, row: Row, result: Result, raw: Measurement | None, dots
         "name": _text(row.name),
         "flagged": flagged,
         "notes": [_text(note) for note in notes],
-        "metrics": [_metric(report, result, figure, raw, dots) for figure in row.figures],
+        "metrics": [_metric(report, result, figure, measured, dots) for figure in row.figures],
     }
     if result.explanation:
         data["causes"] = _causes(result.explanation, result)
-    if raw and (boxes := flame_graph(raw.stacks)):
+    if measured and (boxes := flame_graph(measured.stacks)):
         data["flame"] = boxes
     return data
 
 
 def _metric(
-    report: Report, result: Result, figure: Figure, raw: Measurement | None, dots: int
+    report: Report, result: Result, figure: Figure, measured: Measurement | None, dots: int
 ) -> Data:
     metric, thresholds = result.metrics[figure.metric], report.settings.thresholds
     return {
@@ -117,7 +110,7 @@ def _metric(
         "interval": metric.interval,
         # A parity rule is judged against its own limit, which its note states.
         "threshold": None if result.parity else thresholds.of(result.id, figure.metric),
-        "samples": plot_samples(raw, figure.metric, metric.unit, dots) if raw else None,
+        "samples": plot_samples(measured, figure.metric, metric.unit, dots) if measured else None,
     }
 
 
@@ -140,7 +133,7 @@ def _causes(explanation: Explanation, result: Result) -> Data:
             "where": _text(f"{place.file}:{place.line}"),
             "function": _text(place.function),
             "added": f"{'−' if place.added < 0 else '+'}"
-            + format_value(abs(place.added), "s" if place.metric == "time" else "B"),
+            + format_value(abs(place.added), unit_of(place.metric)),
             "metric": label(place.metric),
             "share": min(max(place.share, 0), 1),
             "changed": _CHANGED[place.changed],
