@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from drperf.config import values
 from drperf.config.table import Table
 from drperf.config.values import Duration, Paths, Percent, Several, Switch, Text
+from drperf.judge.metrics import METRICS
 from drperf.model import (
     COMMAND_SUITE,
     Allowance,
@@ -21,11 +23,12 @@ from drperf.model import (
 
 
 def _as_if_written(text: str) -> Any:
+    """A default that is read as a user's value is, so that the schema shows it in that form."""
     return Field(default=text, validate_default=True)
 
 
 class _Entry(Table):
-    """One of a list of tables."""
+    """One table of a list such as `[[overrides]]`, below which people put top-level keys."""
 
     @classmethod
     def _hint(cls, key: str) -> str:
@@ -41,12 +44,6 @@ class Rule(_Entry):
     """Anywhere in the id; `*` and `?` are wildcards, and brackets are plain text."""
     threshold: Percent | None = None
     """For every metric."""
-    time: Percent | None = None
-    """For time."""
-    memory: Percent | None = None
-    """For peak host memory."""
-    gpu_memory: Percent | None = None
-    """For peak GPU memory."""
 
     def expand(self) -> list[ThresholdRule]:
         return [
@@ -56,6 +53,17 @@ class Rule(_Entry):
             for key, value in self
             if key != "pattern" and value is not None
         ]
+
+
+# A rule also has one key for each metric, such as `time = "20%"`.
+_threshold = Rule.model_fields["threshold"]
+for _metric in METRICS.values():
+    Rule.model_fields[_metric.name] = FieldInfo(
+        annotation=_threshold.annotation,
+        default=None,
+        description=f"For {_metric.long_label or _metric.label}.",
+    )
+Rule.model_rebuild(force=True)
 
 
 class NamedCommand(_Entry, Command):

@@ -18,7 +18,7 @@ _IN_PLAIN_WORDS = {
 
 
 class _KeyFault(ValueError):
-    """The message starts with the key."""
+    """A key that is unknown or repeated. The message starts with the key."""
 
 
 class Table(Checked):
@@ -31,7 +31,7 @@ class Table(Checked):
 
     @classmethod
     def read(cls, values: Mapping[str, object], prefix: str) -> Self:
-        """`prefix` stands before the key in a message."""
+        """The checked table. An error names the key after `prefix`: a file's name, or `--`."""
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:

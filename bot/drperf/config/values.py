@@ -10,7 +10,7 @@ from drperf import units
 from drperf.model import Allowance, Schedule
 from drperf.spelling import keyword, plain, quoted, suggest
 
-# A value past these is a way to write "no limit".
+# Larger values, which people write to mean "no limit", are cut down to these.
 _LARGEST, _LARGEST_SIZE = 10**9, 2**62
 _SMALLEST = 1e-9
 _MOST_THREADS = 100_000

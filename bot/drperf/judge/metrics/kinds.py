@@ -26,6 +26,7 @@ class MetricKind:
     unit: str
     floor: float = 0  # a difference up to this, in `unit`, is never flagged
     higher_is_better: bool = False
+    long_label: str = ""  # in the config's schema, where `label` says too little
 
     def add(self, samples: Any, pair: Mapping[Side, Probed], *, alone: bool, quick: bool) -> Any:
         """`samples`, which is `None` at first, with what one more pair of processes found."""

@@ -4,5 +4,11 @@ from drperf.judge.memory import NOISE_FLOOR
 from drperf.judge.metrics.kinds import PeakMetric
 
 METRIC = PeakMetric(
-    "memory", label="peak memory", unit="B", floor=NOISE_FLOOR, device="host", counts_imports=True
+    "memory",
+    label="peak memory",
+    long_label="peak host memory",
+    unit="B",
+    floor=NOISE_FLOOR,
+    device="host",
+    counts_imports=True,
 )
