@@ -1,45 +1,66 @@
-"""Other tools' result files. Each format is a module with a `FORMAT`, and a line in `_MODULES`."""
+"""Reading two result files of another tool, for `drperf diff` and the action."""
 
 import re
-from importlib import import_module
 from pathlib import Path
+from typing import Protocol
 
 from pydantic import ValidationError
 
 from drperf.errors import DrPerfError
+from drperf.formats import (
+    asv,
+    autograd_table,
+    custom_json,
+    google_benchmark,
+    hyperfine,
+    pyperf,
+    pytest_benchmark,
+)
 from drperf.formats.document import Document, load
-from drperf.formats.pairing import Choices, pair_up
-from drperf.formats.results import Format, Results, require_few
+from drperf.formats.pairing import Choices, File, pair_up
+from drperf.formats.results import Results, require_few
 from drperf.model import Run
 from drperf.model.validation import first_fault
 from drperf.text import one_line
 
-_MODULES = (
-    "pytest_benchmark",
-    "asv",
-    "pyperf",
-    "hyperfine",
-    "google_benchmark",
-    "custom_json",
-    "autograd_table",
-)
-FORMATS: list[Format] = [import_module(f"{__name__}.{name}").FORMAT for name in _MODULES]
+
+class Format(Protocol):
+    """A module that reads one tool's files."""
+
+    tool: str
+
+    def recognises(self, document: Document) -> bool: ...
+
+    def read(self, document: Document) -> Results:
+        """Raises a `ValueError` that says what is wrong with the file."""
+
+
+# The first that recognises a file reads it.
+FORMATS: list[Format] = [
+    pytest_benchmark,
+    asv,
+    pyperf,
+    hyperfine,
+    google_benchmark,
+    custom_json,
+    autograd_table,
+]
 _JSON_LINE = re.compile(r'^(\[\s*+)?\{\s*+"', re.MULTILINE)
 
 
 def read_run(base_file: Path, head_file: Path, choices: Choices | None = None) -> Run:
     """Two result files of one tool, as a run that is ready to be judged."""
-    kind, base = _read(load(base_file, other=head_file))
-    head_kind, head = _read(load(head_file, other=base_file))
-    if kind is not head_kind:
+    base = _read(load(base_file, other=head_file))
+    head = _read(load(head_file, other=base_file))
+    if base.tool != head.tool:
         raise DrPerfError(
-            f"the files have different formats: {base_file} is from {kind.tool}, "
-            f"and {head_file} is from {head_kind.tool}"
+            f"the files have different formats: {base_file} is from {base.tool}, "
+            f"and {head_file} is from {head.tool}"
         )
-    return pair_up(kind, base, head, choices or Choices())
+    return pair_up(base, head, choices or Choices())
 
 
-def _read(document: Document) -> tuple[Format, Results]:
+def _read(document: Document) -> File:
     kind = next((kind for kind in FORMATS if kind.recognises(document)), None)
     if kind is None:
         raise DrPerfError(f"{document.path} {_what_it_is(document)}")
@@ -53,7 +74,7 @@ def _read(document: Document) -> tuple[Format, Results]:
         raise DrPerfError(f"{expected}: {one_line(str(error), 300)}") from None
     if not results.entries:
         raise DrPerfError(f"{document.path} holds no benchmarks; did {kind.tool} run any?")
-    return kind, results
+    return File(document, kind.tool, results)
 
 
 def _what_it_is(document: Document) -> str:

@@ -11,7 +11,6 @@ from drperf.errors import DrPerfError
 from drperf.formats.document import Document, Shape, load
 from drperf.formats.results import (
     Entry,
-    Format,
     Results,
     deviation,
     from_samples,
@@ -22,6 +21,8 @@ from drperf.formats.results import (
 from drperf.model import Failure
 from drperf.model.validation import first_fault
 from drperf.units.quantities import MEMORY, TIME, Quantity, quantity_of
+
+tool = "asv"
 
 _NEWEST = 2
 _FAILED = Failure(
@@ -56,12 +57,12 @@ class _File(Shape):
     params: dict[str, Any] = Field(default={})
 
 
-def _recognises(document: Document) -> bool:
+def recognises(document: Document) -> bool:
     top = document.top
     return "result_columns" in top or ("commit_hash" in top and "results" in top)
 
 
-def _read(document: Document) -> Results:
+def read(document: Document) -> Results:
     file = _File.model_validate(document.data)
     if isinstance(file.version, int) and file.version > _NEWEST:
         raise ValueError(
@@ -73,8 +74,7 @@ def _read(document: Document) -> Results:
         row = _row(file, name)
         require_few(len(entries) + _count_cases(row))
         entries += _cases(name, row, *_quantity(name, units.get(name, "")))
-    cpu = file.params.get("cpu")
-    return Results(document, entries, file.commit_hash, cpu if isinstance(cpu, str) else None)
+    return Results(entries, file.commit_hash, file.params.get("cpu"))
 
 
 def _count_cases(row: _Row) -> float:
@@ -153,6 +153,3 @@ def _units(document: Document) -> dict[str, str]:
             if isinstance(benchmark, dict) and isinstance(benchmark.get("unit"), str):
                 units.setdefault(name, benchmark["unit"])
     return units
-
-
-FORMAT = Format("asv", _recognises, _read)

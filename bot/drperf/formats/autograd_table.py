@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from drperf.formats.document import Document
-from drperf.formats.results import Entry, Format, Results, from_summary, require_few
+from drperf.formats.results import Entry, Results, from_summary, require_few
 from drperf.text import one_line
 from drperf.units import parse_number
 from drperf.units.quantities import TIME
+
+tool = "PyTorch's autograd benchmark"
 
 _TABLE_LINE = re.compile(r"^[^\n|]*+\|.*", re.MULTILINE)
 _LONGEST_LINE = 10_000
@@ -17,12 +19,12 @@ _MOST_LINES_BEFORE = 10_000  # the header; without a limit, refusing a large tex
 _RULE = re.compile(r"[\s|:-]*")
 
 
-def _recognises(document: Document) -> bool:
+def recognises(document: Document) -> bool:
     first = islice(_table_lines(document), _MOST_LINES_BEFORE)
     return not document.is_json and any(_is_header(line) for _, line in first)
 
 
-def _read(document: Document) -> Results:
+def read(document: Document) -> Results:
     entries, header = [], ""
     for number, line in _table_lines(document):
         if _is_header(line):
@@ -34,7 +36,7 @@ def _read(document: Document) -> Results:
         elif header and not _RULE.fullmatch(line):
             entries.append(_entry(header, line, number))
             require_few(len(entries))
-    return Results(document, entries)
+    return Results(entries)
 
 
 def _entry(header: str, line: str, number: int) -> Entry:
@@ -72,6 +74,3 @@ def _is_header(line: str) -> bool:
 def _cells(line: str) -> list[str]:
     inner = line.removeprefix("|").removesuffix("|")
     return [cell.strip().strip("*`").replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
-
-
-FORMAT = Format("PyTorch's autograd benchmark", _recognises, _read)

@@ -6,9 +6,11 @@ from typing import Annotated
 from pydantic import ConfigDict, FailFast, TypeAdapter
 
 from drperf.formats.document import Document, Number, Shape
-from drperf.formats.results import Entry, Format, Results, from_samples, from_summary, require_few
+from drperf.formats.results import Entry, Results, from_samples, from_summary, require_few
 from drperf.model import Reading
 from drperf.units.quantities import Quantity, quantity_of
+
+tool = "github-action-benchmark"
 
 # Free text, such as `3`, `± 3`, `+/- 2.5%` or `stddev: 0.4 ms`.
 _RANGE = re.compile(r"[^\d.]*((?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s]*)\s*")
@@ -24,11 +26,11 @@ class _Row(Shape):
     range: str | None = None
 
 
-def _recognises(document: Document) -> bool:
+def recognises(document: Document) -> bool:
     return document.data == [] or document.rows_have(None, "name")
 
 
-def _read(document: Document) -> Results:
+def read(document: Document) -> Results:
     require_few(document.count_named(None, "name"))
     # A name can come again, in another unit or as another sample.
     found: dict[str, dict[Quantity, list[Reading | None]]] = {}
@@ -36,7 +38,7 @@ def _read(document: Document) -> Results:
         quantity, scale = quantity_of(row.unit or "", row.name)
         reading = from_summary(row.value, _spread(row, quantity, scale), scale=scale)
         found.setdefault(row.name, {}).setdefault(quantity, []).append(reading)
-    return Results(document, [_entry(name, figures) for name, figures in found.items()])
+    return Results([_entry(name, figures) for name, figures in found.items()])
 
 
 def _entry(name: str, figures: dict[Quantity, list[Reading | None]]) -> Entry:
@@ -58,6 +60,3 @@ def _spread(row: _Row, quantity: Quantity, scale: float) -> float | None:
         return float(found[1]) / 100 * row.value
     own, factor = quantity_of(found[2])
     return float(found[1]) * (factor / scale if own.unit == quantity.unit else 1)
-
-
-FORMAT = Format("github-action-benchmark", _recognises, _read)

@@ -1,8 +1,7 @@
 """A result file as text and JSON, and the base of the models that formats read it with."""
 
-import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,28 +48,25 @@ class Document:
 
     @cached_property
     def top(self) -> dict[str, Any]:
+        """The outermost JSON object, if there is one."""
         return _with_lower_keys(self.data) if isinstance(self.data, dict) else {}
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.text.encode(errors="replace")).hexdigest()
 
     def rows(self, key: str | None) -> list[Any]:
         """The list under `key`, or with no key the one at the top."""
         rows = self.top.get(key) if key else self.data
         return rows if isinstance(rows, list) else []
 
-    def count_named(self, key: str | None, *fields: str) -> int:
-        """How many names the rows have, going by the first of `fields` in each."""
-        rows = (_with_lower_keys(row) for row in self.rows(key) if isinstance(row, dict))
-        return len({str(next(filter(None, map(row.get, fields)), "")) for row in rows})
-
     def rows_have(self, key: str | None, *fields: str) -> bool:
-        return any(
-            not _with_lower_keys(row).keys().isdisjoint(fields)
-            for row in self.rows(key)
-            if isinstance(row, dict)
-        )
+        """Whether any row has one of `fields`."""
+        return any(not row.keys().isdisjoint(fields) for row in self._objects(key))
+
+    def count_named(self, key: str | None, *fields: str) -> int:
+        """How many different names the rows have. A row's name is its first of `fields`."""
+        names = (next(filter(None, map(row.get, fields)), "") for row in self._objects(key))
+        return len(set(map(str, names)))
+
+    def _objects(self, key: str | None) -> Iterator[dict[str, Any]]:
+        return (_with_lower_keys(row) for row in self.rows(key) if isinstance(row, dict))
 
 
 def load(path: Path, other: Path) -> Document:

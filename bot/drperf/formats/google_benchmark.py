@@ -8,20 +8,15 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from drperf.formats.document import Document, Shape
-from drperf.formats.results import (
-    Entry,
-    Format,
-    Results,
-    failure_from,
-    from_samples,
-    from_summary,
-    require_few,
-)
-from drperf.model import Reading
+from drperf.formats.results import Entry, Results, from_samples, from_summary, require_few
+from drperf.model import Failure, Reading
 from drperf.model.validation import Checked
 from drperf.spelling import plain, quoted
+from drperf.text import one_line
 from drperf.units import SECONDS
 from drperf.units.quantities import MEMORY, TIME, throughput
+
+tool = "Google Benchmark"
 
 # Before version 1.5, only the name marks an aggregate.
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.DOTALL)
@@ -38,7 +33,7 @@ def _time_unit(text: str) -> str:
 
 
 class _Row(Checked):
-    """Keys in another case are the user's own counters."""
+    """Not a `Shape`: here a key in another case is one of the user's own counters."""
 
     name: str
     run_name: str | None = None
@@ -73,12 +68,12 @@ class _File(Shape):
     context: dict[str, Any] = Field(default={})
 
 
-def _recognises(document: Document) -> bool:
+def recognises(document: Document) -> bool:
     is_whole = {"context", "benchmarks"} <= document.top.keys()
     return is_whole or document.rows_have("benchmarks", "real_time", "error_occurred")
 
 
-def _read(document: Document) -> Results:
+def read(document: Document) -> Results:
     require_few(document.count_named("benchmarks", "run_name", "name"))
     file = _File.model_validate(document.data)
     groups: dict[str, list[_Row]] = {}
@@ -88,14 +83,14 @@ def _read(document: Document) -> Results:
             groups.setdefault(name, []).append(row)
     entries = [_entry(name, rows) for name, rows in groups.items()]
     cores = file.context.get("num_cpus")
-    return Results(document, entries, machine=f"{cores} CPUs" if isinstance(cores, int) else None)
+    return Results(entries, machine=f"{cores} CPUs" if isinstance(cores, int) else None)
 
 
 def _entry(name: str, rows: list[_Row]) -> Entry:
     entry = Entry(name, alias=_EFFORT.sub("", name))
-    # Both kinds of row have a time of zero, and the process exits as if all were well.
+    # A failed or skipped row has a time of zero, and the process exits as if all were well.
     if failed := next((row for row in rows if row.error_occurred), None):
-        return replace(entry, failure=failure_from(failed.error_message or "It reported an error."))
+        return replace(entry, failure=_failure(failed.error_message or "It reported an error."))
     if not (ran := [row for row in rows if not row.skipped]):
         return replace(entry, skipped=rows[0].skip_message.strip() or "It skipped itself.")
     if not (time := _reading(ran, lambda row: row.seconds)):
@@ -117,4 +112,6 @@ def _reading(rows: list[_Row], field: Callable[[_Row], float | None]) -> Reading
     return from_summary(centre, aggregates.get("stddev"), rows[0].repetitions)
 
 
-FORMAT = Format("Google Benchmark", _recognises, _read)
+def _failure(message: str) -> Failure:
+    oom = re.search(r"out.of.memory|bad_alloc|MemoryError|\bOOM\b", message, re.IGNORECASE)
+    return Failure(kind="oom" if oom else "error", message=one_line(message, 1000))

@@ -6,9 +6,11 @@ from collections import Counter
 from pydantic import Field
 
 from drperf.formats.document import Document, Shape
-from drperf.formats.results import Entry, Format, Results, from_samples, from_summary, require_few
+from drperf.formats.results import Entry, Results, from_samples, from_summary, require_few
 from drperf.model import Failure
 from drperf.units.quantities import RESIDENT_MEMORY, TIME, quantity_of
+
+tool = "hyperfine"
 
 _SIGNALS = {128 + number: number.name for number in signal.Signals}  # as a shell reports them
 
@@ -47,35 +49,34 @@ class _File(Shape):
     results: list[_Result]
 
 
-def _recognises(document: Document) -> bool:
+def recognises(document: Document) -> bool:
     return document.rows_have("results", "command")
 
 
-def _read(document: Document) -> Results:
+def read(document: Document) -> Results:
     require_few(len(document.rows("results")))
     results = _File.model_validate(document.data).results
     uses = Counter(result.name or result.command for result in results)
     entries, highest = [], 0.0
     for result in results:
         name = result.name or result.command
-        if uses[name] > 1 and result.parameters:  # they are used only in `--prepare`, say
+        if uses[name] > 1 and result.parameters:  # the command does not show its parameters
             name += f" ({', '.join(f'{k}={v}' for k, v in result.parameters.items())})"
         if result.measurements is not None:
             entries.append(_from_version_2(name, result.measurements))
         else:
             entries.append(_from_version_1(name, result, highest))
             highest = max([highest, *(result.memory_usage_byte or ())])
-    return Results(document, entries)
+    return Results(entries)
 
 
 def _from_version_1(name: str, result: _Result, highest: float) -> Entry:
     centre = result.mean if result.median is None else result.median
     time = from_samples(result.times) or from_summary(centre, result.stddev)
-    # Each figure is the peak of every run so far, so it may be an earlier command's.
+    # Version 1 gives the peak of all runs so far, so one up to `highest` may be another command's.
     peak = max(result.memory_usage_byte or [0])
     memory = from_summary(peak) if peak > highest else None
-    figures = [(TIME, time), (RESIDENT_MEMORY, memory)] if time else []
-    return Entry(name, figures, _failure(result.exit_codes))
+    return Entry(name, [(TIME, time), (RESIDENT_MEMORY, memory)], _failure(result.exit_codes))
 
 
 def _from_version_2(name: str, runs: list[_Measurement]) -> Entry:
@@ -83,8 +84,8 @@ def _from_version_2(name: str, runs: list[_Measurement]) -> Entry:
     memory = from_samples(
         run.memory_peak_resident.scaled for run in runs if run.memory_peak_resident
     )
-    figures = [(TIME, time), (RESIDENT_MEMORY, memory)] if time else []
-    return Entry(name, figures, _failure([run.exit_code for run in runs]))
+    failure = _failure([run.exit_code for run in runs])
+    return Entry(name, [(TIME, time), (RESIDENT_MEMORY, memory)], failure)
 
 
 def _failure(codes: list[int | None]) -> Failure | None:
@@ -99,6 +100,3 @@ def _failure(codes: list[int | None]) -> Failure | None:
     hint = " Running out of memory ends this way." if _SIGNALS[code] == "SIGKILL" else ""
     message = f"The command exited with status {code} ({_SIGNALS[code]}) {runs}.{hint}"
     return Failure(kind="crash", message=message)
-
-
-FORMAT = Format("hyperfine", _recognises, _read)

@@ -1,19 +1,22 @@
 """From two files' entries to one run: which rows match, and the status of each."""
 
+import hashlib
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from drperf.formats.results import NO_NUMBER, Entry, Format, Results
+from drperf.formats.document import Document
+from drperf.formats.results import Entry, Results
 from drperf.model import Failure, Imported, Measurement, Reading, Readings, Run, matches
-from drperf.text import one_line
+from drperf.text import first_few, one_line
 from drperf.units.quantities import Quantity
 
-_MOST_NAMED = 3
+_NO_NUMBER = Failure(kind="error", message="The file has no usable number for it.")
 # A rate whose change is this close to the inverse of the time's only repeats it.
 _ECHO = 1.25
 
@@ -22,35 +25,42 @@ Figures = dict[str, tuple[Quantity, Reading]]
 
 @dataclass(frozen=True)
 class Choices:
-    """What the files cannot say. Patterns are as in the config, and never turn a time around."""
+    """Patterns of ids, for what the files cannot say. For a time, lower is always better."""
 
     higher_is_better: tuple[str, ...] = ()
     lower_is_better: tuple[str, ...] = ()
     allow_removed: tuple[str, ...] = ()
 
 
-def pair_up(kind: Format, base: Results, head: Results, choices: Choices) -> Run:
+class File(NamedTuple):
+    document: Document
+    tool: str
+    results: Results
+
+
+def pair_up(base: File, head: File, choices: Choices) -> Run:
     rows, vanished = [], []
-    for old, new in _match(_distinct(base.entries), _distinct(head.entries)):
+    for old, new in _match(_distinct(base.results.entries), _distinct(head.results.entries)):
         row = _row(old, new, choices)
         rows.append(row)
         if row.status == "removed" and row.readings and not _fits(choices.allow_removed, row.id):
             vanished.append(row.id)
     base_file, head_file = _short_names(base.document.path, head.document.path)
+    notes = [*_differences(base, head), *base.results.notes, *head.results.notes]
     return Run(
         base=_identity(base),
         head=_identity(head),
         base_name=base_file,
         head_name=head_file,
-        imported=Imported(tool=kind.tool, base_file=base_file, head_file=head_file),
+        imported=Imported(tool=base.tool, base_file=base_file, head_file=head_file),
         benchmarks=tuple(rows),
         problems=(_vanished(vanished),) if vanished else (),
-        notes=tuple(dict.fromkeys([*_differences(base, head), *base.notes, *head.notes])),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
 def _distinct(entries: list[Entry]) -> dict[str, Entry]:
-    """By id. A name that is used again gets a number, so that no row hides another."""
+    """The entries by id. A name that is used again gets a number, so that no row hides another."""
     found: dict[str, Entry] = {}
     uses: Counter[str] = Counter()
     for entry in entries:
@@ -85,46 +95,42 @@ def _row(base: Entry | None, head: Entry | None, choices: Choices) -> Measuremen
     shown = head or base
     assert shown is not None
     readings = _readings(shown.id, _figures(base), _figures(head), choices)
-    outcome = _outcome(base, head, readings)
-    if outcome["status"] == "unmeasured":
-        readings = {}
-    return Measurement(id=shown.id, readings=readings, **outcome)
-
-
-def _outcome(
-    base: Entry | None, head: Entry | None, readings: dict[str, Readings]
-) -> dict[str, Any]:
+    row = partial(Measurement, id=shown.id, readings=readings)
     if head is None:
-        return {"status": "removed"}
+        return row(status="removed")
     if failure := _failure(head):
-        return {"status": "broken_on_base" if _failure(base) else "new_failure", "failure": failure}
+        return row(status="broken_on_base" if _failure(base) else "new_failure", failure=failure)
     if head.skipped:
-        return {"status": "skipped", "note": head.skipped, "newly_skipped": bool(_figures(base))}
+        return row(status="skipped", note=head.skipped, newly_skipped=bool(_figures(base)))
     if _failure(base):
-        return {"status": "fixed"}
+        return row(status="fixed")
     if base is None or base.skipped:
-        return {"status": "added", "note": "It was skipped on base." if base else None}
+        return row(status="added", note="It was skipped on base." if base else None)
+    if doubt := _why_not_comparable(base, head, readings):
+        return Measurement(id=shown.id, status="unmeasured", note=doubt)
+    edited = base.version and head.version and base.version != head.version
+    return row(status="compared", workload="own" if edited else "head")
+
+
+def _why_not_comparable(base: Entry, head: Entry, readings: dict[str, Readings]) -> str | None:
     if not any(pair.base and pair.head for pair in readings.values()):
-        old, new = (_units(_figures(entry)) for entry in (base, head))
-        note = f"Base is in {old} and head is in {new}, which cannot be compared."
-        return {"status": "unmeasured", "note": note}
+        return f"Base is in {_units(base)} and head is in {_units(head)}, which cannot be compared."
     time = readings.get("time")
     if time and time.base and time.head and time.head.value == 0 < time.base.value:
-        return {"status": "unmeasured", "note": "Head's time is zero, so it may not have run."}
-    edited = base.version and head.version and base.version != head.version
-    return {"status": "compared", "workload": "own" if edited else "head"}
+        return "Head's time is zero, so it may not have run."
+    return None
 
 
 def _failure(entry: Entry | None) -> Failure | None:
     if entry is None or entry.skipped:
         return None
-    return entry.failure or (None if _figures(entry) else NO_NUMBER)
+    return entry.failure or (None if _figures(entry) else _NO_NUMBER)
 
 
 def _figures(entry: Entry | None) -> Figures:
     """A failed benchmark's numbers are left out: they say only how soon it failed."""
     found: Figures = {}
-    if entry and not (entry.failure or entry.skipped):
+    if entry and not (entry.failure or entry.skipped) and entry.figures and entry.figures[0][1]:
         for quantity, reading in entry.figures:
             if reading and not (quantity.unit == "s" and reading.value < 0):
                 name = quantity.metric
@@ -176,31 +182,33 @@ def _fits(patterns: tuple[str, ...], name: str) -> bool:
     return any(matches(pattern, name) for pattern in patterns)
 
 
-def _units(figures: Figures) -> str:
-    return " and ".join(quantity.unit or "no unit" for quantity, _ in figures.values())
+def _units(entry: Entry) -> str:
+    return " and ".join(quantity.unit or "no unit" for quantity, _ in _figures(entry).values())
 
 
 def _vanished(names: list[str]) -> str:
-    listed = ", ".join(one_line(name, 100) for name in names[:_MOST_NAMED])
-    if names[_MOST_NAMED:]:
-        listed += f" and {len(names) - _MOST_NAMED:,} more"
+    listed = first_few([one_line(name, 100) for name in names])
     return (
         f"Head's file has no result for {listed}. A benchmark that crashed looks just like one "
         "that was removed; if this is intended, say so with allow-removed."
     )
 
 
-def _differences(base: Results, head: Results) -> Iterator[str]:
+def _differences(base: File, head: File) -> Iterator[str]:
     if base.document.text == head.document.text:
         yield "The two files are identical, so they may be the same run."
-    if base.machine and head.machine and base.machine != head.machine:
-        old, new = one_line(base.machine, 80), one_line(head.machine, 80)
+    old, new = base.results.machine, head.results.machine
+    if isinstance(old, str) and isinstance(new, str) and old and new and old != new:
+        old, new = one_line(old, 80), one_line(new, 80)
         yield f"The runs were on different machines: {old} for base, and {new} for head."
 
 
-def _identity(results: Results) -> str:
-    commit = (results.commit or "").lower()
-    return commit if re.fullmatch(r"[0-9a-f]{40}", commit) else results.document.digest
+def _identity(file: File) -> str:
+    """The commit that the file names, or else a digest of the file to stand in for one."""
+    commit = file.results.commit
+    if isinstance(commit, str) and re.fullmatch(r"[0-9a-f]{40}", commit.lower()):
+        return commit.lower()
+    return hashlib.sha256(file.document.text.encode(errors="replace")).hexdigest()
 
 
 def _short_names(base: Path, head: Path) -> tuple[str, str]:

@@ -5,8 +5,10 @@ import statistics
 from pydantic import AliasChoices, Field
 
 from drperf.formats.document import Document, Shape
-from drperf.formats.results import Entry, Format, Results, from_samples, require_few
+from drperf.formats.results import Entry, Results, from_samples, require_few
 from drperf.units.quantities import quantity_of
+
+tool = "pyperf"
 
 _FEWEST_PROCESSES = 3
 
@@ -36,15 +38,15 @@ class _File(Shape):
     metadata: _Metadata = _Metadata()
 
 
-def _recognises(document: Document) -> bool:
+def recognises(document: Document) -> bool:
     return document.rows_have("benchmarks", "runs")
 
 
-def _read(document: Document) -> Results:
+def read(document: Document) -> Results:
     require_few(len(document.rows("benchmarks")))
     file = _File.model_validate(document.data)
     entries = [_entry(benchmark, file.metadata) for benchmark in file.benchmarks]
-    return Results(document, entries, machine=file.metadata.cpu_model_name)
+    return Results(entries, machine=file.metadata.cpu_model_name)
 
 
 def _entry(benchmark: _Benchmark, shared: _Metadata) -> Entry:
@@ -60,6 +62,3 @@ def _entry(benchmark: _Benchmark, shared: _Metadata) -> Entry:
     else:
         samples = [value for values in processes for value in values]
     return Entry(name, [(quantity, from_samples(samples, scale))])
-
-
-FORMAT = Format("pyperf", _recognises, _read)

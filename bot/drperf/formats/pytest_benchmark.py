@@ -9,7 +9,6 @@ from pydantic import AliasChoices, Field
 from drperf.formats.document import Document, Shape
 from drperf.formats.results import (
     Entry,
-    Format,
     Results,
     deviation,
     from_samples,
@@ -20,6 +19,8 @@ from drperf.formats.results import (
 from drperf.model import Reading
 from drperf.text import one_line
 from drperf.units.quantities import TIME, Quantity
+
+tool = "pytest-benchmark"
 
 _KEEPS_FAILURES = (
     "pytest-benchmark keeps a test that failed after it was timed, so a speed-up counts only if "
@@ -50,11 +51,11 @@ class _File(Shape):
     machine_info: dict[str, Any] | None = None
 
 
-def _recognises(document: Document) -> bool:
+def recognises(document: Document) -> bool:
     return "machine_info" in document.top or document.rows_have("benchmarks", "stats", "fullname")
 
 
-def _read(document: Document) -> Results:
+def read(document: Document) -> Results:
     require_few(len(document.rows("benchmarks")))
     file = _File.model_validate(document.data)
     entries = [
@@ -63,28 +64,17 @@ def _read(document: Document) -> Results:
     ]
     commit, cpu = (file.commit_info or {}).get("id"), (file.machine_info or {}).get("cpu")
     brand = cpu.get("brand_raw") or cpu.get("brand") if isinstance(cpu, dict) else None
-    return Results(
-        document,
-        entries,
-        commit=commit if isinstance(commit, str) else None,
-        machine=brand if isinstance(brand, str) else None,
-        notes=[_KEEPS_FAILURES],
-    )
+    return Results(entries, commit, brand, notes=(_KEEPS_FAILURES,))
 
 
 def _figures(row: _Benchmark) -> Iterator[tuple[Quantity, Reading | None]]:
     stats = row.stats
     spread = deviation(stats.q1, stats.q3) or stats.stddev
-    if not (time := from_samples(stats.data) or from_summary(stats.median, spread, stats.rounds)):
-        return
-    yield TIME, time
-    # Other keys may be settings, such as a batch size, which have no better or worse.
+    yield TIME, from_samples(stats.data) or from_summary(stats.median, spread, stats.rounds)
+    # Only memory counts. Other keys may be settings, such as a batch size, with no better or worse.
     for key, value in (row.extra_info or {}).items():
         name = one_line(key, 60)
         if isinstance(value, str) and re.fullmatch(r"\d{1,20}(\.\d*)?", value):
             value = float(value)
         if _MEMORY_KEY.match(name) and type(value) in (int, float) and abs(value) < 2**80:
             yield Quantity(name, "B", floor=_MEMORY_FLOOR), from_summary(value)
-
-
-FORMAT = Format("pytest-benchmark", _recognises, _read)

@@ -3,16 +3,13 @@
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeGuard
 
-from drperf.formats.document import Document
 from drperf.limits import MAX_BENCHMARKS
 from drperf.model import Failure, Reading
-from drperf.text import one_line
 from drperf.units.quantities import Quantity
-
-NO_NUMBER = Failure(kind="error", message="The file has no usable number for it.")
 
 _MOST_SAMPLES = 200
 _LARGEST = 1e100
@@ -22,7 +19,7 @@ _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
 
 @dataclass(frozen=True)
 class Entry:
-    """One benchmark on one side. With no figures and no reason for that, it has failed."""
+    """One benchmark in one file. Unless it was skipped, it has failed without its first figure."""
 
     id: str
     figures: Sequence[tuple[Quantity, Reading | None]] = ()
@@ -34,19 +31,12 @@ class Entry:
 
 @dataclass(frozen=True)
 class Results:
-    document: Document
+    """All that one file says."""
+
     entries: list[Entry]
-    commit: str | None = None
-    machine: str | None = None  # the processor, in the tool's words
-    notes: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Format:
-    tool: str
-    recognises: Callable[[Document], bool]
-    # A `ValueError`, or pydantic's, says what is wrong with the file.
-    read: Callable[[Document], Results]
+    commit: object = None  # this and `machine` count only if they are text
+    machine: object = None  # the processor, in the tool's words
+    notes: tuple[str, ...] = ()
 
 
 def require_few(benchmarks: float) -> None:
@@ -55,12 +45,12 @@ def require_few(benchmarks: float) -> None:
 
 
 def from_samples(values: Iterable[float | None] | None, scale: float = 1) -> Reading | None:
-    samples = [value * scale for value in values or () if _is_number(value) and value is not None]
+    samples = [value * scale for value in values or () if _is_number(value)]
     if not samples:
         return None
     _require_sane(min(samples), max(samples))
     median = statistics.median(samples)
-    if len(samples) > _MOST_SAMPLES:  # the middle of each of so many equal shares
+    if len(samples) > _MOST_SAMPLES:  # keep evenly spaced quantiles
         samples = statistics.quantiles(samples, n=2 * _MOST_SAMPLES, method="inclusive")[::2]
     return Reading(value=median, samples=tuple(samples))
 
@@ -68,10 +58,10 @@ def from_samples(values: Iterable[float | None] | None, scale: float = 1) -> Rea
 def from_summary(
     value: float | None, spread: float | None = None, count: int | None = None, scale: float = 1
 ) -> Reading | None:
-    if value is None or not _is_number(value):
+    if not _is_number(value):
         return None
     # Tools give one sample a deviation of 0, which is no sign of steadiness.
-    if spread is None or not _is_number(spread) or count == 1:
+    if not _is_number(spread) or count == 1:
         _require_sane(value * scale)
         return Reading(value=value * scale)
     _require_sane(value * scale, spread * scale)
@@ -87,15 +77,11 @@ def deviation(lower_quartile: float | None, upper_quartile: float | None) -> flo
 
 
 def without_addresses(name: str) -> str:
+    """A parameter such as `<Model at 0x7f01>` has another address in each run."""
     return _ADDRESS.sub("0x…", name)
 
 
-def failure_from(message: str) -> Failure:
-    oom = re.search(r"out.of.memory|bad_alloc|MemoryError|\bOOM\b", message, re.IGNORECASE)
-    return Failure(kind="oom" if oom else "error", message=one_line(message, 1000))
-
-
-def _is_number(value: float | None) -> bool:
+def _is_number(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 
