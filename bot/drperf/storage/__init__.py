@@ -28,7 +28,8 @@ REPORT_FILES = (REPORT_FILE, COMMENT_FILE, HTML_FILE)
 FORMAT = 1
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-# Fields that hold one of our words or a commit, and fields whose keys are the suite's own.
+# For reading a file in another letter case: fields whose values are lowered too, and fields whose
+# keys are names that must stay as they are.
 _WORDS = ("status", "kind", "verdict", "conclusion", "workload", "schedule", "clock", "device")
 _COMMITS = ("base", "head")
 _NAMED_BY_SUITE = ("extra_info", "packages", "files")
@@ -57,7 +58,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def require_writable(folder: Path) -> None:
-    """Fail before the measuring, not after it."""
+    """Make `folder` and try it out, so that a run fails before the measuring and not after."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -78,7 +79,7 @@ def require_spared(inputs: Iterable[Path], folder: Path, written: Iterable[str])
 
 
 def remove_results(folder: Path, kept: Iterable[Path] = ()) -> None:
-    """An earlier run's must not pass for this one's. Call it once the input is known to be good."""
+    """Remove an earlier run's results. Call it only once the input is known to be good."""
     for file in (folder / name for name in (*REPORT_FILES, RUN_FILE)):
         if not is_among(file, kept):
             file.unlink(missing_ok=True)
@@ -137,7 +138,7 @@ def _read_json(path: Path) -> object:
 
 
 def _in_lower_case(value: object, field: str = "") -> object:
-    """Unknown keys are passed over, so a `Time` would otherwise be lost without a word."""
+    """Lower the keys. Unknown ones are ignored, so `Time` would otherwise be lost in silence."""
     if isinstance(value, list):
         return [_in_lower_case(item) for item in value]
     if isinstance(value, dict) and field not in _NAMED_BY_SUITE:

@@ -2,6 +2,7 @@
 
 The controller tells it, over a pipe, of each thing that it makes and of each that it has cleared
 itself. The pipe closes however the controller ends, and what is still listed is then removed.
+PR_SET_PDEATHSIG would not do: it removes no file, and a benchmark's own children do not inherit it.
 """
 
 import atexit
@@ -22,8 +23,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import psutil
 
-# Inherited by all that a process starts, so it finds even those that left the session.
-# It holds the name of a worker's folder, or one of the two below.
+# An environment variable by which a process is found even after it has left its session.
+# Its value is the name of a worker's folder, or one of the two marks below.
 MARK = "DRPERF_WORKER"
 GIT_MARK, BUILD_MARK = (f"{kind}-{os.urandom(8).hex()}" for kind in ("git", "build"))
 
@@ -33,6 +34,7 @@ _TRIES, _PAUSE = 50, 0.02
 
 
 def watch(litter: Litter) -> None:
+    """Have `litter` cleared away if this process ends before it calls `forget`."""
     _tell(litter, watched=True)
 
 
@@ -41,7 +43,7 @@ def forget(litter: Litter) -> None:
 
 
 def remove(path: Path) -> None:
-    """A file, or a folder with all in it, even where a benchmark or a build made it read-only."""
+    """Remove a file or a whole folder, even where a benchmark or a build made it read-only."""
     with contextlib.suppress(OSError):
         path.unlink()
     shutil.rmtree(path, ignore_errors=True)
@@ -51,6 +53,7 @@ def remove(path: Path) -> None:
 
 
 def end_processes(sessions: Collection[int], marks: Collection[str]) -> None:
+    """Kill every process that is in one of `sessions` or has one of `marks`, and its children."""
     import psutil
 
     for _ in range(_TRIES):  # one may fork between being listed and being killed

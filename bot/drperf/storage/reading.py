@@ -28,14 +28,15 @@ _NOT_TEXT = {
 }
 # C and C++ print these where Python's parser wants NaN. Strings are matched to be passed over.
 _C_SPECIALS = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan(?:\(ind\))?|inf\b)|-NaN')
+# Spaces that TOML forbids, as in text that was pasted from a web page. Strings are passed over.
+_ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)|[^\S\n\t]|\u200b""")
 # The memory that tomllib takes for a dotted key grows with the square of its parts.
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
-_ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)|[^\S\n\t]|\u200b""")
 _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_NESTING}}}")
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_SIZE) -> bytes:
-    """A file, or a pipe as from `<(command)`."""
+    """Read a file, or a pipe such as `<(command)`."""
     try:
         # Opened in the usual way, a pipe that nothing writes to would hang.
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
@@ -61,7 +62,7 @@ def require_size(size: int, limit: int, name: Name) -> None:
 
 
 def gunzipped(data: bytes, name: Name) -> bytes:
-    """Bytes that are not compressed stay as they are."""
+    """Unpack `data` if it is gzipped."""
     if not data.startswith(_GZIP):
         return data
     try:
@@ -73,7 +74,10 @@ def gunzipped(data: bytes, name: Name) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, -16 or -32, or else Windows-1252, with plain newlines. It never fails."""
+    """UTF-8, -16 or -32, or else Windows-1252, with plain newlines. It never fails.
+
+    A statistical detector will not do: charset_normalizer takes the UTF-8 of `k="£5"` for cp1252.
+    """
     encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
@@ -83,7 +87,7 @@ def decode(data: bytes) -> str:
 
 
 def text_of(data: bytes, name: Name) -> str:
-    """As `decode`, for a file that is of no use unless it is text."""
+    """`decode`, but a file that is not text is refused."""
     for start, fault in _NOT_TEXT.items():
         if data.startswith(start):
             raise DrPerfError(f"{name} {fault}")
@@ -125,7 +129,7 @@ def _load_json(text: str) -> Any:
 def _load_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:  # as when it was pasted from a web page
+    except tomllib.TOMLDecodeError:
         return tomllib.loads(_ODD_SPACE.sub(lambda match: match[1] or " ", text))
 
 
@@ -169,6 +173,7 @@ def _json_fault(error: json.JSONDecodeError) -> str:
 
 
 def _toml_fault(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """The parser's error, the line, and for a value with no quotes how to write it."""
     place = re.search(r"at line (\d+), column \d+\)$", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1].strip()
     fault = f"{str(error)[:200]} in {quoted(line)}" if line else str(error)[:200]

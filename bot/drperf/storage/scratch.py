@@ -52,7 +52,7 @@ def held(folder: Path) -> Iterator[bool]:
 
 
 def require_room() -> None:
-    """Call it before a failure is blamed on a side, since a full disk makes anything fail."""
+    """Raise if the disk is full. That makes anything fail, so ask before blaming a side."""
     usage = shutil.disk_usage(_parent())
     if usage.total > 0 and usage.free < _LEAST_ROOM:
         raise full_disk()
@@ -66,7 +66,7 @@ def full_disk() -> DrPerfError:
 
 
 def _parent() -> Path:
-    """Checkouts go on PATH and PYTHONPATH, where a colon would split them."""
+    """The temporary folder, unless its path has a colon, which would split PATH and PYTHONPATH."""
     chosen = Path(tempfile.gettempdir()).resolve()
     return Path("/tmp").resolve() if os.pathsep in str(chosen) else chosen
 

@@ -23,7 +23,7 @@ def merge(
     `commits` (base, head) and `count` say what was planned; otherwise most of the runs decide.
     """
     uses = Counter(map(_index, runs))
-    # The text settles which of two copies is used, whatever their order.
+    # Copies of one shard are sorted by their JSON, so that the order of `runs` does not matter.
     runs = sorted(runs, key=lambda r: (_index(r), uses[_index(r)] > 1 and r.model_dump_json()))
     commits = commits or Counter((run.base, run.head) for run in runs).most_common(1)[0][0]
     right = [run for run in runs if (run.base, run.head) == commits]

@@ -1,6 +1,7 @@
 """Sizes, durations and percentages, read as people write them and written as people read them.
 
-Each `parse_` function raises a `ValueError` that says how to write the value.
+Each `parse_` function raises a `ValueError` that says how to write the value. pydantic's
+`ByteSize` cannot stand in: it reads `2g` as decimal, and `1,1 GB` as one byte.
 """
 
 import math
@@ -28,7 +29,7 @@ class AmbiguousError(ValueError):
 
 
 def _spellings(table: Mapping[str, float]) -> dict[str, float]:
-    """Each name, and the plural of each that is long enough to have one."""
+    """The scale of each space-separated name in `table`, and of each long name's plural."""
     names = {name: scale for names, scale in table.items() for name in names.split()}
     return {f"{name}s": scale for name, scale in names.items() if len(name) > 2} | names
 
@@ -124,7 +125,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def parse_number(text: str) -> float:
-    """From `1.5`, `1,5` or `1,500,000`. Only `1,500` could be either."""
+    """From `1.5`, `1,5` or `1,500,000`. `1,500` is refused, since it could mean 1.5."""
     digits = plain(text).replace("−", "-")
     size = digits.lstrip("+-")
     if _DECIMAL_COMMA.fullmatch(size):
@@ -160,7 +161,7 @@ def _parse(text: str, kind: _Kind) -> float:
 
 
 def _readings(digits: str, kind: _Kind) -> str:
-    """What a bare number may have meant."""
+    """What a number with no unit may have meant, such as `90s or 90m`."""
     if not (number := parse_number(digits)):
         return f"{kind.example}, and more than zero"
     as_fraction = [f"{number * 100:g}%"] if kind is _PERCENT and number < 1 else []
