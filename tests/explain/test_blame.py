@@ -2,7 +2,7 @@
 
 import pytest
 
-from drperf.explain.sources import Sources
+from drperf.explain.sources import Key, Sources
 from drperf.explain.time import TimeBlame
 from drperf.explain.traces import TracedFunction
 from drperf.model import Metric
@@ -90,7 +90,7 @@ def test_a_lost_cache_is_not_blamed_on_an_edited_caller(tmp_path):
 def test_types_and_the_names_of_locals_are_no_change(tmp_path):
     base = "async def f(n):\n    a = g(n)\n    return a\n"
     head = "async def f(n: int) -> int:\n    total: int = g(n)\n    return total\n"
-    assert sources(tmp_path, base, head).changed(("a.py", "f")) == "nothing"
+    assert sources(tmp_path, base, head).changed(Key("a.py", "f")) == "nothing"
 
 
 def test_functions_with_one_name_are_told_apart(tmp_path):
@@ -104,4 +104,4 @@ def test_functions_with_one_name_are_told_apart(tmp_path):
 def test_a_change_reaches_only_the_lines_that_use_what_it_assigns(tmp_path):
     code = "def f():\n    size = {}\n    a = make(size)\n    b = make(10)\n"
     found = sources(tmp_path, code.format(1), code.format(2))
-    assert [found.is_affected(("a.py", "f"), line) for line in (2, 3, 4)] == [True, True, False]
+    assert [found.is_affected(Key("a.py", "f"), line) for line in (2, 3, 4)] == [True, True, False]

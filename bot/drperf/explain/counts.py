@@ -1,4 +1,4 @@
-"""What torch was asked to do more often."""
+"""The operators and other work that torch does more often on head than on base."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from drperf.explain.traces import Tally
 from drperf.model import Count
 
-# These say the most, whatever their number.
+# These counts are shown first, however small their growth.
 _TELLING = ("recompilations", "scalar reads", "host-device copies")
 _MOST_COUNTS = 4
 
@@ -35,7 +35,10 @@ def _by_name(tallies: Sequence[Tally]) -> dict[str, dict[str, float]]:
 
 
 def _where_it_grew(before: dict[str, float], after: dict[str, float]) -> str | None:
-    """Lines move, so a line of head's is as it was if base has one with its count in that file."""
+    """The location on head with the highest count, among those that differ from base.
+
+    Line numbers move, so a location matches any of base's with the same file and count.
+    """
     old = Counter((location.rpartition(":")[0], count) for location, count in before.items())
     new = {}
     for location, count in sorted(after.items(), key=lambda entry: entry[0] not in before):

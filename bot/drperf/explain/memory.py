@@ -1,4 +1,4 @@
-"""Whose doing a higher peak is, from the lines that held memory on each side."""
+"""Which functions raised a peak, going by the lines that held memory on each side."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
@@ -19,7 +19,7 @@ def memory_places(
     added: float | None,
     failure: Failure | None,
 ) -> tuple[Place, ...]:
-    """`added` is the growth that was measured. For a failure, there is none to go by."""
+    """`added` is the growth that was measured, or `None` where head ran out with `failure`."""
     growth: Counter[Key] = Counter()
     lines: dict[Key, Counter[int]] = defaultdict(Counter)
     holders = list(head.held.get(metric, ()))
@@ -44,15 +44,15 @@ def memory_places(
 def _answerable(
     sources: Sources, side: Side, holder: Holder, blamed: Container[Key] = ()
 ) -> tuple[Key, int]:
-    """The innermost frame that a change has reached, or else the innermost."""
+    """The function and line to blame: the innermost that a change reached, or the innermost."""
     frames = [(sources.key(side, file, line), line) for file, line in reversed(holder.stack)]
-    if side == "base":  # its lines are not head's, so it takes whichever function head's did
+    if side == "base":  # the change is not in base, so follow the functions `blamed` on head
         return next((frame for frame in frames if frame[0] in blamed), frames[0])
     return next((frame for frame in frames if sources.is_affected(*frame)), frames[0])
 
 
 def _last_request(failure: Failure, holders: list[Holder]) -> list[Holder]:
-    """The line that ran out never finished, so the trace knows nothing of it."""
+    """The allocation that failed, as a holder. Its line never finished, so the trace lacks it."""
     file, _, line = (failure.location or "").rpartition(":")
     size = failure.requested or (failure.in_use or 0) - sum(holder.size for holder in holders)
     if not line.isdecimal() or size <= 0:
@@ -63,17 +63,21 @@ def _last_request(failure: Failure, holders: list[Holder]) -> list[Holder]:
 def _graph_keepers(
     sources: Sources, metric: str, base: Held, head: Held, added: float
 ) -> Iterator[Place]:
-    """A retained graph's memory was allocated by innocent lines, so look at who holds it."""
+    """The edited functions that keep an autograd graph alive.
+
+    The lines that allocated the graph's memory are not at fault, so this goes by who holds it.
+    """
     ran = {sources.key("head", file, line) for file, line in head.ran}
     for file, owner in sorted(set(head.graph_owners) - set(base.graph_owners)):
-        inside = (key for key in ran if key[0] == file and key[1].startswith(owner and f"{owner}."))
+        prefix = f"{owner}." if owner else ""
+        inside = (key for key in ran if key.file == file and key.name.startswith(prefix))
         edited = sorted(key for key in inside if sources.changed(key) == "function")
         for key in edited if len(edited) == 1 else filter(sources.lost_a_detach, edited):
             yield Place(
                 metric=metric,
                 file=file,
                 line=next(iter(sources.changed_lines(key)), sources.first_line(key)),
-                function=key[1],
+                function=key.name,
                 added=added,
                 share=1,
                 changed="function",

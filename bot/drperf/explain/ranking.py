@@ -1,4 +1,4 @@
-"""Which places are worth naming."""
+"""Which of the functions that added time or memory are worth naming, and in what order."""
 
 from collections.abc import Callable, Mapping
 
@@ -19,13 +19,13 @@ def rank(
     whole: float,
     line_of: Callable[[Key], int],
 ) -> tuple[Place, ...]:
-    """`shares` are of `whole`, which is all that was added."""
+    """The places to name, edited functions first. `shares` are of `whole`, all that was added."""
     places = [
         Place(
             metric=metric,
-            file=key[0],
+            file=key.file,
             line=max(1, line_of(key)),
-            function=key[1],
+            function=key.name,
             added=share * whole,
             share=share,
             changed=sources.changed(key),

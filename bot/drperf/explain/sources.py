@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from drperf.model import Side
 
@@ -18,14 +18,19 @@ _WORD = re.compile(r"\w+")
 _DETACH = re.compile(r"\.detach\(|\.item\(|\bfloat\(|no_grad")
 _LARGEST_FILE = 4 * 2**20
 
-Key = tuple[str, str]  # a function's file at head, and its qualified name
+
+class Key(NamedTuple):
+    """What one function is known by on both sides."""
+
+    file: str  # at head
+    name: str  # qualified
 
 
 @dataclass(frozen=True)
 class Function:
     file: str
     name: str
-    first: int  # its decorators included
+    first: int  # the number of its first line, or of its first decorator's
     lines: tuple[str, ...]
     meaning: str  # the same for two versions that differ only in comments, docstrings and types
 
@@ -39,26 +44,30 @@ class Sources:
         self._from_base: dict[Key, Function] = {}
 
     def key(self, side: Side, file: str, line: int) -> Key:
-        """The function around a line. Ask for base's before asking what changed."""
+        """The key of the innermost function around a line.
+
+        A key that is looked up on base remembers its function there, for `changed` to compare.
+        """
         around = [
             f for f in self._functions(side, file) if f.first <= line < f.first + len(f.lines)
         ]
         function = min(around, key=lambda f: (f.name == _MODULE, len(f.lines)), default=None)
         if function is None:
-            return file, _MODULE
+            return Key(file, _MODULE)
         if side == "head":
-            return file, function.name
-        key = self._moved(function), function.name
+            return Key(file, function.name)
+        key = Key(self._moved(function), function.name)
         self._from_base[key] = function
         return key
 
     def changed(self, key: Key) -> Literal["function", "file", "nothing"]:
+        """What the change touched: this function, only other parts of its file, or neither."""
         before, after = self._before(key), self._find("head", *key)
-        if key[1] != _MODULE and after and (before is None or before.meaning != after.meaning):
+        if key.name != _MODULE and after and (before is None or before.meaning != after.meaning):
             return "function"
         old, new = (
-            self._find("base", before.file if before else key[0], _MODULE),
-            self._find("head", key[0], _MODULE),
+            self._find("base", before.file if before else key.file, _MODULE),
+            self._find("head", key.file, _MODULE),
         )
         return "nothing" if not new or (old and old.meaning == new.meaning) else "file"
 
@@ -66,7 +75,7 @@ class Sources:
         return self._before(key) is None
 
     def changed_lines(self, key: Key) -> list[int]:
-        """At head. A deletion counts as the line that follows it."""
+        """The numbers of a function's edited lines at head. A deletion marks the next line."""
         before, after = self._before(key), self._find("head", *key)
         if after is None:
             return []
@@ -77,7 +86,8 @@ class Sources:
         return [after.first + i for i in offsets if new[i] and not new[i].startswith("#")]
 
     def base_calls(self, caller: Key, callee: Key) -> bool:
-        before, name = self._before(caller), callee[1].rpartition(".")[2]
+        """Whether base's version of `caller` mentions `callee`."""
+        before, name = self._before(caller), callee.name.rpartition(".")[2]
         return bool(before and any(name in _WORD.findall(line) for line in before.lines))
 
     def is_affected(self, key: Key, line: int) -> bool:
@@ -92,6 +102,7 @@ class Sources:
         )
 
     def lost_a_detach(self, key: Key) -> bool:
+        """Whether head's version cuts tensors from their autograd graph in fewer places."""
         before, after = (
             len(_DETACH.findall("".join(f.lines))) if f else 0
             for f in (self._before(key), self._find("head", *key))
@@ -106,10 +117,11 @@ class Sources:
         return self._find("head", *key) is not None
 
     def _before(self, key: Key) -> Function | None:
+        """Base's version of a function, in whichever file it was."""
         if found := self._from_base.get(key) or self._find("base", *key):
             return found
-        elsewhere = (self._find("base", file, key[1]) for file in self._changed_files)
-        return next((f for f in elsewhere if f and self._moved(f) == key[0] != f.file), None)
+        elsewhere = (self._find("base", file, key.name) for file in self._changed_files)
+        return next((f for f in elsewhere if f and self._moved(f) == key.file != f.file), None)
 
     def _find(self, side: Side, file: str, name: str) -> Function | None:
         return next((f for f in self._functions(side, file) if f.name == name), None)
@@ -146,7 +158,7 @@ class Sources:
 
 
 def _numbered(functions: Iterator[Function]) -> Iterator[Function]:
-    """Overloads, and definitions under `if` and `else`, share a name."""
+    """Number the functions that share a name, such as definitions under `if` and `else`."""
     seen: Counter[str] = Counter()
     for function in functions:
         seen[function.name] += 1
@@ -157,29 +169,23 @@ def _numbered(functions: Iterator[Function]) -> Iterator[Function]:
 def _defined(
     parent: ast.AST, file: str, lines: tuple[str, ...], scope: str = ""
 ) -> Iterator[Function]:
+    """The functions and methods under `parent`, nested ones too. `scope` begins their names."""
     for node in ast.iter_child_nodes(parent):
-        is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield from (
-                _defined(node, file, lines, scope)
-                if isinstance(node, ast.stmt | ast.ExceptHandler)
-                else ()
-            )
-            continue
-        decorators = [ast.unparse(decorator) for decorator in node.decorator_list]
-        if is_function and not any(name.endswith("overload") for name in decorators):
-            first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
-            name = (
-                scope
-                + node.name
-                + "".join(" (setter)" for d in decorators if d.endswith(".setter"))
-            )
-            yield Function(file, name, first, lines[first - 1 : node.end_lineno], ast.dump(node))
-        yield from _defined(node, file, lines, f"{scope}{node.name}.")
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            decorators = [ast.unparse(decorator) for decorator in node.decorator_list]
+            if not any(name.endswith("overload") for name in decorators):
+                first = min(each.lineno for each in (node, *node.decorator_list))
+                setter = "".join(" (setter)" for name in decorators if name.endswith(".setter"))
+                own = lines[first - 1 : node.end_lineno]
+                yield Function(file, scope + node.name + setter, first, own, ast.dump(node))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield from _defined(node, file, lines, f"{scope}{node.name}.")
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            yield from _defined(node, file, lines, scope)
 
 
 class _Plain(ast.NodeTransformer):
-    """Drops what cannot change the speed."""
+    """Drops from a syntax tree what cannot change speed: docstrings, types and locals' names."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
         return None if isinstance(node.value, ast.Constant) else node

@@ -1,4 +1,4 @@
-"""Whose doing a slowdown is, from the two sides' call trees.
+"""Which functions caused a slowdown, going by the two sides' call trees.
 
 A function answers for its own lines, and for calling others more often. It does not answer for a
 callee that has become dearer, and that callee does not answer for being called more.
@@ -17,13 +17,15 @@ from drperf.model import Metric, Place, Side, Stack
 
 Trace = Sequence[TracedFunction]
 
-_ROOT: Key = ("", "")
+_ROOT = Key("", "")
 _AGREEING = 0.75  # the share of rounds in which a function must have added something
 _MOST_STACKS, _DEEPEST = 300, 200
 
 
 @dataclass
 class _Node:
+    """A function in a call tree. `lines` has the seconds that each of its own lines took."""
+
     key: Key
     called_at: int = 0
     calls: float = 0
@@ -51,9 +53,11 @@ class TimeBlame:
 
     @property
     def ran(self) -> set[Key]:
+        """The functions that ran on head."""
         return {node.key for _, head in self._rounds for path, node in head.walk() if path}
 
     def places(self, time: Metric) -> tuple[Place, ...]:
+        """The functions that account for the slowdown in `time`."""
         blames = []
         for base, head in self._rounds:
             blames.append(blame := defaultdict[Key, float](float))
@@ -72,6 +76,7 @@ class TimeBlame:
         return rank(self._sources, "time", shares, measured, self._dearest_line)
 
     def stacks(self, time: Metric) -> tuple[Stack, ...]:
+        """The call stacks for a flame graph, scaled to add up to the times that were measured."""
         seconds: dict[tuple[Key, ...], list[float]] = defaultdict(lambda: [0.0, 0.0])
         for side, measured in enumerate((time.base or 0, time.head or 0)):
             trees = [pair[side] for pair in self._rounds]
@@ -122,13 +127,14 @@ class TimeBlame:
             else:
                 costs[child.called_at] += child.total
                 newcomers.append(child)
-        # What ran on head alone is the caller's doing, unless the change is inside it.
+        # The caller is blamed for what ran only on head, unless the change is inside that.
         culprit = self._changed_within(head, newcomers, own)
         blame[culprit] += own
 
     def _changed_within(self, caller: _Node, newcomers: Sequence[_Node], added: float) -> Key:
+        """The edited function under `newcomers` that took most of `added`, or else `caller`."""
         if self._sources.changed(caller.key) == "function":
-            # One that base calls too, yet never ran there, has lost a cache.
+            # A callee that base's code calls too, but that never ran there, has lost a cache.
             newcomers = [
                 node
                 for node in newcomers

@@ -10,23 +10,27 @@ Elapsed = Annotated[float, Field(ge=0, le=1e9)]
 
 
 class TracedFunction(Record):
-    """One function, by way of its callers. The first of a trace stands for all else."""
+    """A node of a call tree. A trace's first node is the root: all outside the project."""
 
-    parent: int = Field(ge=0)
+    parent: int = Field(ge=0)  # the caller's index in the trace
     file: str
     line: int
-    called_at: int
+    called_at: int  # the caller's line
     calls: Elapsed
-    lines: dict[int, Elapsed]
+    lines: dict[int, Elapsed]  # seconds, by line
 
 
 class Tally(Record):
+    """How often one line made torch do one thing, in a call."""
+
     name: str
     location: str
     count: float
 
 
 class Holder(Record):
+    """Bytes that one call stack allocated, and that were still held at the peak."""
+
     stack: tuple[tuple[str, int], ...] = Field(min_length=1)  # outermost first
     size: int
 
@@ -35,5 +39,5 @@ class Held(Record):
     """What held memory at the peak. It comes in a file, which outlives a worker that is killed."""
 
     held: dict[str, tuple[Holder, ...]] = Field(default_factory=dict)  # by metric
-    ran: tuple[tuple[str, int], ...] = ()
-    graph_owners: tuple[tuple[str, str], ...] = ()
+    ran: tuple[tuple[str, int], ...] = ()  # files and lines
+    graph_owners: tuple[tuple[str, str], ...] = ()  # files and classes that keep an autograd graph
