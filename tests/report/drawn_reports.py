@@ -32,7 +32,9 @@ MARKUP = [
     *("](x)", "[!CAUTION]", "{{ 7 * 7 }}", "[red]", "[/]", "::error::", "##[error]", "\x1b[31m"),
     *("\x1b]8;;x\x07", "\x9b", "\u202e", "\u2028", "\xa0", "é", "漢", "🙂", "word", "1"),
 ]
-_pieces = st.lists(st.sampled_from(MARKUP) | st.characters(codec="utf-8"), max_size=6).map("".join)
+# Any character but a surrogate. `st.characters` would first spend seconds on Unicode's tables.
+_points = st.integers(0, 0xFF) | st.integers(0x100, 0xD7FF) | st.integers(0xE000, 0x10FFFF)
+_pieces = st.lists(st.sampled_from(MARKUP) | _points.map(chr), max_size=6).map("".join)
 # The letter keeps a field from being empty, which would rightly leave its element out.
 texts = st.builds("{}x{}".format, _pieces, _pieces)
 
