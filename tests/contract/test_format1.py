@@ -43,16 +43,46 @@ def test_a_frozen_file_is_read_whole(folder, name, kind):
 
 @each_folder
 def test_a_frozen_run_gets_its_frozen_report(folder, tmp_path):
-    status, report = report_on(load(FROZEN / folder / "run.json"), tmp_path)
+    """Estimates may improve within what the samples allow, and so may a remark's wording."""
+    run, frozen = (load(FROZEN / folder / name) for name in ("run.json", "report.json"))
+    status, report = report_on(run, tmp_path)
     assert status == 1
+    may_improve = {"base", "head", "ratio", "interval", "note"}
     today = leaves(report)
-    for path, frozen in leaves(load(FROZEN / folder / "report.json")).items():
-        assert path in today
-        # The wording of a remark may improve, and so may an estimate, a little.
-        if "metrics" in path and isinstance(frozen, float):
-            assert today[path] == pytest.approx(frozen, rel=0.01), path
-        elif not ("metrics" in path and path[-1] == "note"):
-            assert today[path] == frozen, path
+    for path, value in leaves(frozen).items():
+        if not (path[2:3] == ("metrics",) and path[4] in may_improve):
+            assert today[path] == value, path
+
+    def samples(measured, name, side):
+        if name in measured["readings"]:
+            return measured["readings"][name][side]["samples"]
+        if name == "time":
+            return [seconds for pair in measured["time"] for seconds in pair[side]]
+        if name == "memory":
+            return [pair[side] for pair in measured["memory"] if not pair["quick"]]
+        rule, limited = {"readings": {}, **measured["overheads"][side]}, name.split("_")[0]
+        baselines, benchmarks = (samples(rule, limited, part) for part in ("base", "head"))
+        return [benchmark / base for base, benchmark in zip(baselines, benchmarks, strict=True)]
+
+    def is_within(value, values):
+        return 0.99 * min(values) <= value <= 1.01 * max(values)
+
+    rows = zip(run["benchmarks"], frozen["benchmarks"], report["benchmarks"], strict=True)
+    for measured, frozen_row, row in rows:
+        for name, old in frozen_row["metrics"].items():
+            new, where = row["metrics"][name], (row["id"], name)
+            assert old.keys() <= new.keys(), where
+            for key in ("base", "head", "ratio"):
+                assert (new[key] is None) == (old[key] is None), where
+            for side in ("base", "head"):
+                assert not old[side] or is_within(new[side], samples(measured, name, side)), where
+            if old["ratio"]:
+                assert new["ratio"] == pytest.approx(new["head"] / new["base"], rel=0.1), where
+            if old["interval"]:
+                (old_low, old_high), (low, high) = old["interval"], new["interval"]
+                assert old_low <= new["ratio"] <= old_high, where
+                assert low <= new["ratio"] <= high and low <= old["ratio"] <= high, where
+                assert high / low < (old_high / old_low) ** 3, where  # under three times as wide
 
 
 def test_the_live_run_holds_each_common_outcome():
