@@ -12,12 +12,13 @@ from drperf.measure.progress import Progress
 from drperf.model import Run, Shard
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.build.cache import open_cache
-from drperf.workspace.build.install import Options
+from drperf.workspace.build.install import InstallOptions
+from drperf.workspace.checkouts import check_out_sides, check_out_suite
 from drperf.workspace.git import open_repository
 from drperf.workspace.git.revisions import Revisions, resolve_revisions
 from drperf.workspace.interpreter import find_python
-from drperf.workspace.pinning import pin_suite
 from drperf.workspace.prepare import prepare_workspace
+from drperf.workspace.project.suite import find_suites
 from drperf.workspace.trees import Workspace
 
 SAME_CODE = "Head is its own merge base, so both sides ran the same code."
@@ -51,28 +52,25 @@ def measure(asked: Comparison, config: Config, out: Path, progress: Progress) ->
     storage.require_writable(out)
     with scratch_folder() as scratch:
         progress.stage(f"Checking out {revisions.base[:7]} and {revisions.head[:7]}")
+        shared = None
         if asked.suite_from:
-            revisions = pin_suite(
+            shared = check_out_suite(
                 repo, revisions, asked.suite_from, scratch, config.suites, config.import_path
             )
-        workspace = prepare_workspace(
-            repo,
-            revisions,
-            scratch,
+        checkouts = check_out_sides(repo, revisions, scratch, shared)
+        suites = find_suites([checkouts.head, checkouts.base], config.suites)
+        storage.remove_results(out)  # not earlier, or a mistyped suite would cost the last results
+        options = InstallOptions(
             python=python,
-            suites=config.suites,
-            import_path=config.import_path,
             logs=out / LOGS,
-            on_suite_found=lambda: storage.remove_results(out),
-            options=Options(
-                build=config.build,
-                dependencies=config.install_dependencies,
-                timeout=config.timeout,
-                deadline=started + config.budget,
-                cache=cache,
-                announce=progress.stage,
-            ),
+            build=config.build,
+            dependencies=config.install_dependencies,
+            timeout=config.timeout,
+            deadline=started + config.budget,
+            cache=cache,
+            announce=progress.stage,
         )
+        workspace = prepare_workspace(checkouts, suites, config.import_path, options)
         blank = _blank_run(revisions, workspace, config)
         campaign = Campaign(workspace, blank, out, progress, started, asked.exact_pairs)
         return campaign.run(explain=asked.explain, explain_budget=config.explain_budget)

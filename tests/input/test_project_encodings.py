@@ -2,7 +2,7 @@
 
 import pytest
 
-from drperf.workspace.project.packaging_files import read_declaration
+from drperf.workspace.project.packaging_files import read_metadata
 from drperf.workspace.project.suite import find_suites
 from projects import commit, compare, make_repo
 
@@ -13,7 +13,7 @@ def test_asv_and_packaging_files(tmp_path, encoding):
     (tmp_path / "asv.conf.json").write_text('{"benchmark_dir": "vitesse é"}\r\n', encoding)
     (tmp_path / "pyproject.toml").write_text('[project]\r\nname = "mylib"\r\n', encoding)
     assert find_suites([tmp_path], []) == ("vitesse é",)
-    assert read_declaration(tmp_path).name == "mylib"
+    assert read_metadata(tmp_path).name == "mylib"
 
 
 def test_settings_in_a_utf16_pyproject_do_not_stop_pytest(tmp_path):

@@ -1,10 +1,18 @@
 """A library whose pull request makes it five times slower, and environments to install it in."""
 
 import hashlib
+import sys
 import sysconfig
+import tempfile
 import venv
 from pathlib import Path
 
+from drperf.workspace.build.install import InstallOptions
+from drperf.workspace.checkouts import check_out_sides
+from drperf.workspace.git import open_repository
+from drperf.workspace.git.revisions import resolve_revisions
+from drperf.workspace.prepare import prepare_workspace
+from drperf.workspace.project.suite import find_suites
 from projects import write
 
 
@@ -42,6 +50,22 @@ def make_environment(path, files):
     (site,) = path.glob("lib/*/site-packages")
     write(site, {"parent.pth": sysconfig.get_path("purelib"), **files})
     return path / "bin" / "python"
+
+
+def check_out(path, base=None, head=None, *, exact_base=False):
+    """Both sides, in a new folder beside the repository."""
+    repo = open_repository(path)
+    scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=path.parent))
+    revisions = resolve_revisions(repo, base, head, exact_base=exact_base, out=scratch)
+    return check_out_sides(repo, revisions, scratch)
+
+
+def prepare(path, *revisions, python=sys.executable, suites=(), **options):
+    """The workspace that `drperf compare` would measure in."""
+    checkouts = check_out(path, *revisions)
+    found = find_suites([checkouts.head, checkouts.base], suites)
+    options = InstallOptions(str(python), checkouts.scratch / "logs", **options)
+    return prepare_workspace(checkouts, found, (), options)
 
 
 def snapshot(folder):

@@ -1,21 +1,15 @@
 """What makes a build be taken from the cache, and what keeps it out."""
 
-import itertools
 import os
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from native_library import needs_compiler
-from small_library import BASE
+from small_library import BASE, prepare
 
 from drperf.workspace.build.cache import BuildCache, open_cache
-from drperf.workspace.build.install import Options
 from drperf.workspace.build.outputs import refer_to
-from drperf.workspace.git import Repository
-from drperf.workspace.git.revisions import resolve_revisions
-from drperf.workspace.prepare import prepare_workspace
 from projects import git, make_repo, write
 
 COMMAND = 'echo >> "$BUILDS"; cp source tool; chmod +x tool; ln -s tool link'
@@ -23,19 +17,12 @@ COMMAND = 'echo >> "$BUILDS"; cp source tool; chmod +x tool; ln -s tool link'
 
 def test_a_build_is_reused_only_while_all_that_shapes_it_stays(tmp_path, monkeypatch):
     repo = make_repo(tmp_path / "repo", BASE | {"source": "old"}, {"source": "new"})
-    log, runs = tmp_path / "builds", itertools.count()
+    log = tmp_path / "builds"
     monkeypatch.setenv("BUILDS", str(log))
 
     def builds(scope=""):
         log.write_text("")
-        scratch = tmp_path / f"run-{next(runs)}"
-        scratch.mkdir()
-        revisions = resolve_revisions(Repository(repo), None, None, exact_base=False, out=scratch)
-        options = Options(build=COMMAND, cache=BuildCache(tmp_path / "cache", 10**6, scope))
-        given = {"suites": (), "import_path": (), "logs": scratch, "options": options}
-        workspace = prepare_workspace(
-            Repository(repo), revisions, scratch, python=sys.executable, **given
-        )
+        workspace = prepare(repo, build=COMMAND, cache=BuildCache(tmp_path / "cache", 10**6, scope))
         for side, text in (("base", "old"), ("head", (repo / "source").read_text())):
             link = workspace.tree(side, side).checkout / "link"
             assert (link.is_symlink(), link.read_text()) == (True, text)

@@ -4,13 +4,12 @@ import hashlib
 import shutil
 
 import pytest
-from small_library import snapshot
+from small_library import check_out, snapshot
 
 from drperf.errors import DrPerfError
 from drperf.github.planning.fetch import Code, complete_code
+from drperf.workspace.checkouts import NO_TAGS
 from drperf.workspace.git import Repository
-from drperf.workspace.git.both_sides import NO_TAGS, check_out_sides
-from drperf.workspace.git.revisions import resolve_revisions
 from drperf.workspace.project.version import find_version
 from projects import commit, git, make_repo, write
 
@@ -18,14 +17,11 @@ needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lf
 FROM_TAGS = {"pyproject.toml": "[project]\nname = 'a'\n[tool.setuptools_scm]"}
 
 
-def check_out(path, base="main", head="pr"):
-    repo, scratch = Repository(path), path.with_name("scratch")
-    scratch.mkdir()
+def both_sides(path):
     before = snapshot(path)
-    revisions = resolve_revisions(repo, base, head, exact_base=True, out=scratch)
-    notes = check_out_sides(repo, revisions, scratch / "base", scratch / "head", scratch)
+    checkouts = check_out(path, "main", "pr", exact_base=True)
     assert snapshot(path) == before
-    return scratch / "base", scratch / "head", notes
+    return checkouts.base, checkouts.head, list(checkouts.notes)
 
 
 def shallow_clone(origin, *flags):
@@ -56,7 +52,7 @@ def tagged(tmp_path):
 @pytest.mark.parametrize("fetch", [shallow_clone, as_the_action_fetches])
 def test_a_shallow_clone_gives_the_versions_of_a_whole_one(tagged, fetch):
     whole = [git(tagged, "describe", name) for name in ("main", "pr")]
-    base, head, notes = check_out(fetch(tagged))
+    base, head, notes = both_sides(fetch(tagged))
     assert [git(side, "describe", "--dirty") for side in (base, head)] == whole
     assert find_version(head).startswith("1.4.3.dev3+g")
     assert notes == []
@@ -65,7 +61,7 @@ def test_a_shallow_clone_gives_the_versions_of_a_whole_one(tagged, fetch):
 def test_tags_that_cannot_be_fetched_are_noted(tagged):
     clone = shallow_clone(tagged)
     shutil.rmtree(tagged)
-    assert check_out(clone)[2] == [NO_TAGS]
+    assert both_sides(clone)[2] == [NO_TAGS]
 
 
 def with_lfs(path, base, head):
@@ -96,7 +92,7 @@ def with_lfs(path, base, head):
 )
 def test_each_side_gets_its_own_lfs_content(tmp_path, fetch):
     origin = with_lfs(tmp_path / "origin", {"a b.pt": "small"}, {"a b.pt": "large"})
-    base, head, notes = check_out(fetch(origin))
+    base, head, notes = both_sides(fetch(origin))
     assert [(side / "a b.pt").read_text() for side in (base, head)] == ["small", "large"]
     assert notes == []
 
@@ -105,14 +101,14 @@ def test_each_side_gets_its_own_lfs_content(tmp_path, fetch):
 def test_a_pull_request_cannot_choose_the_lfs_server_of_the_step_with_the_token(tmp_path):
     origin = with_lfs(tmp_path / "origin", {}, {"a.pt": "large"})
     commit(origin, {".lfsconfig": f"[lfs]\nurl = {(tmp_path / 'elsewhere').as_uri()}"})
-    _, head, _ = check_out(as_the_action_fetches(origin))
+    _, head, _ = both_sides(as_the_action_fetches(origin))
     assert (head / "a.pt").read_text() == "large"
 
 
 def test_an_absent_lfs_file_is_named_and_cannot_be_read_as_data(tmp_path):
     repo = with_lfs(tmp_path / "repo", {"a.pt": "small"}, {})
     shutil.rmtree(repo / ".git/lfs")
-    _, head, (note,) = check_out(repo)
+    _, head, (note,) = both_sides(repo)
     assert "a.pt" in note
     with pytest.raises(FileNotFoundError):
         (head / "a.pt").read_text()
@@ -122,4 +118,4 @@ def test_an_absent_lfs_file_that_the_change_touches_ends_the_run(tmp_path):
     repo = with_lfs(tmp_path / "repo", {"a.pt": "small"}, {"a.pt": "large"})
     shutil.rmtree(repo / ".git/lfs")
     with pytest.raises(DrPerfError, match=r"Git LFS files \(a\.pt\)"):
-        check_out(repo)
+        both_sides(repo)

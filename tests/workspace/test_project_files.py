@@ -7,9 +7,9 @@ from importlib.metadata import distributions
 import pytest
 
 from drperf.workspace.build.from_source import install_from_source
-from drperf.workspace.build.with_pip import find_need
+from drperf.workspace.build.need import find_need
 from drperf.workspace.project.monorepo import find_projects
-from drperf.workspace.project.packaging_files import read_declaration
+from drperf.workspace.project.packaging_files import read_metadata
 from projects import write
 
 NAMED = "[project]\nname = 'my-lib'\nversion = '1.2'\n"
@@ -73,7 +73,7 @@ def test_poetrys_bounds_become_requirements(tmp_path):
     table = "python = '^3.9'\na = '^1.2'\nb = '^0.3.1'\nc = '~1.2.3'\nd = '*'\ne = {version = '2'}"
     write(tmp_path, {"pyproject.toml": f"[tool.poetry.dependencies]\n{table}"})
     expected = ("a>=1.2,==1.*", "b>=0.3.1,==0.3.*", "c>=1.2.3,==1.2.*", "d", "e==2")
-    assert read_declaration(tmp_path).dependencies == expected
+    assert read_metadata(tmp_path).dependencies == expected
 
 
 def test_a_monorepos_projects_are_those_that_the_suite_reaches_without_doubt(tmp_path):

@@ -9,8 +9,7 @@ import pytest
 from native_library import make_wheel, offline
 from small_library import FAST, NO_PLUGINS, SLOW, findings, make_environment, snapshot, suite
 
-from drperf.workspace.build.environment import Environment
-from drperf.workspace.project.dependencies import Sides, changed_dependency_files, pip_arguments
+from drperf.workspace.project.dependencies import changed_dependency_files, pip_arguments
 from projects import compare, make_repo, write
 
 REQUIRES = "[project]\nname = 'mylib'\nversion = '1'\ndependencies = ['{}']"
@@ -65,8 +64,7 @@ def test_optional_and_locked_packages_are_installed_only_where_they_are_in_use(t
     base, head = tmp_path / "base", tmp_path / "head"
     changed = changed_dependency_files(base, head, [*files, "a.txt"], ["libs/a"])
     assert sorted(changed) == sorted(files)
-    users = Environment("", "", "3.11.0", (), (), {"used": "1", "locked": "1"}, (), {})
-    arguments = pip_arguments(Sides(head, base), changed, ["libs/a"], users)
+    arguments = pip_arguments(head, base, changed, ["libs/a"], {"used", "locked"})
     assert arguments == ["-r", "./requirements/base.txt", "used>=2", "tool>=2", "locked==2"]
 
 

@@ -1,13 +1,8 @@
 """Which files are the suite, and so run on both sides, and which are the code under test."""
 
-import sys
-
 import pytest
-from small_library import FAST, NO_PLUGINS, SLOW, findings, suite
+from small_library import FAST, NO_PLUGINS, SLOW, findings, prepare, suite
 
-from drperf.workspace.git import open_repository
-from drperf.workspace.git.revisions import resolve_revisions
-from drperf.workspace.prepare import prepare_workspace
 from drperf.workspace.project.suite import find_suites
 from projects import compare, make_repo, write
 
@@ -73,17 +68,7 @@ def test_the_suite_is_found(tmp_path, files, expected):
 def test_code_under_test_is_never_taken_for_the_suite(tmp_path, named, of_suite, under_test):
     base = {p: TEST if "test_a" in p else "" for p in f"{of_suite} {under_test}".split()}
     head = {path: f"{text}# changed" for path, text in base.items()}
-    repo = open_repository(make_repo(tmp_path / "repo", base, head))
-    revisions = resolve_revisions(repo, None, None, exact_base=False, out=tmp_path)
-    workspace = prepare_workspace(
-        repo,
-        revisions,
-        tmp_path,
-        python=sys.executable,
-        suites=named,
-        import_path=[],
-        logs=tmp_path,
-    )
+    workspace = prepare(make_repo(tmp_path / "repo", base, head), suites=named)
     assert sorted(workspace.changed_benchmark_files) == sorted(of_suite.split())
     mixed = workspace.tree("base", "head").checkout
     assert [p for p in base if "# changed" in (mixed / p).read_text()] == of_suite.split()

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from drperf.errors import DrPerfError
@@ -25,14 +26,14 @@ _TIME_TO_ANSWER = 120
 
 
 def find_python(named: str | None) -> str:
-    """An absolute path. Links stay unresolved, because a virtual environment's python is one."""
+    """The project's interpreter. Links stay unresolved, since that would leave its environment."""
     if named:
         # As text, since a `Path` would turn `./python` into a name to look for on PATH.
         text = os.path.expanduser(named)  # noqa: PTH111
         found = shutil.which(Path(text, "bin", "python")) or shutil.which(text)
         if found is None:
             raise DrPerfError(f"there is no Python interpreter at {named}")
-        return _proven(str(Path(found).absolute()))
+        return _checked(str(Path(found).absolute()))
     if (active := os.environ.get("VIRTUAL_ENV")) and Path(active, "bin/python").exists():
         return str(Path(active, "bin/python"))
     # conda's base environment is often active without being anyone's choice.
@@ -44,11 +45,25 @@ def find_python(named: str | None) -> str:
     return sys.executable
 
 
-def _proven(program: str) -> str:
+def _checked(program: str) -> str:
+    """`program`, once it has shown that it is a Python that workers can run in."""
+    done = run_python(program, ["-S", "-c", _SAY_VERSION], scrubbed_environment())
+    if not (version := re.search(r"^Python (\d+)\.(\d+)$", done.stdout, re.MULTILINE)):
+        said = done.stderr.strip().rpartition("\n")[2][:200]
+        raise DrPerfError(f"{program} is not a working Python interpreter{said and f': {said}'}")
+    if (int(version[1]), int(version[2])) < _OLDEST:
+        raise DrPerfError(f"{program} is {version[0]}, and benchmarks need Python 3.9 or later")
+    return program
+
+
+def run_python(
+    program: str, arguments: Sequence[str], env: Mapping[str, str], cwd: str | None = None
+) -> subprocess.CompletedProcess[str]:
     try:
-        done = subprocess.run(
-            [program, "-S", "-c", _SAY_VERSION],
-            env=scrubbed_environment(),
+        return subprocess.run(
+            [program, *arguments],
+            cwd=cwd,
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -58,26 +73,15 @@ def _proven(program: str) -> str:
         raise DrPerfError(f"cannot run {program}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise DrPerfError(f"cannot run {program}: no answer in {_TIME_TO_ANSWER} s") from None
-    if not (version := re.search(r"^Python (\d+)\.(\d+)$", done.stdout, re.MULTILINE)):
-        said = done.stderr.strip().rpartition("\n")[2][:200]
-        raise DrPerfError(f"{program} is not a working Python interpreter{said and f': {said}'}")
-    if (int(version[1]), int(version[2])) < _OLDEST:
-        raise DrPerfError(f"{program} is {version[0]}, and benchmarks need Python 3.9 or later")
-    return program
 
 
-def build_environment(origin: Path) -> dict[str, str]:
-    """A build must not import from the user's checkout, nor leave bytecode in their environment."""
-    env = scrubbed_environment() | {"PYTHONDONTWRITEBYTECODE": "1"}
-    entries = (
-        Path(entry).resolve() for entry in env.pop("PYTHONPATH", "").split(os.pathsep) if entry
-    )
-    if search := [str(entry) for entry in entries if not entry.is_relative_to(origin)]:
-        env["PYTHONPATH"] = os.pathsep.join(search)
-    return env
+def users_import_path() -> list[Path]:
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return [Path(entry).resolve() for entry in entries if entry]
 
 
 def scrubbed_environment() -> dict[str, str]:
+    """This process's variables, without tokens or those that steer the job, git or pytest."""
     return {
         name: value
         for name, value in os.environ.items()

@@ -1,97 +1,77 @@
-"""From two revisions to a workspace: check out, find the suite, build, and install."""
+"""From two checkouts to a workspace: read what the change touches, and install both sides."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from drperf.model import Side
 from drperf.workspace.build.cache_key import digest_files
-from drperf.workspace.build.install import Installer, Options, Target
-from drperf.workspace.git import Repository
-from drperf.workspace.git.both_sides import check_out_sides
-from drperf.workspace.git.revisions import Revisions
+from drperf.workspace.build.install import Installation, Installer, InstallOptions
+from drperf.workspace.checkouts import Checkouts
 from drperf.workspace.project.changed_modules import changed_modules
 from drperf.workspace.project.dependencies import changed_dependency_files
-from drperf.workspace.project.layout import find_layout, top_level_names
+from drperf.workspace.project.layout import find_layout, installed_names
 from drperf.workspace.project.monorepo import find_projects
-from drperf.workspace.project.suite import find_suites, is_benchmark_file
+from drperf.workspace.project.suite import benchmark_files
 from drperf.workspace.trees import Tree, Workspace
 
 
 def prepare_workspace(
-    repo: Repository,
-    revisions: Revisions,
-    scratch: Path,
-    *,
-    python: str,
-    suites: Sequence[str],
+    checkouts: Checkouts,
+    suites: tuple[str, ...],
     import_path: Sequence[str],
-    logs: Path,
-    on_suite_found: Callable[[], None] = lambda: None,
-    options: Options | None = None,
+    options: InstallOptions,
 ) -> Workspace:
-    homes: dict[Side, Path] = {"base": scratch / "base-base", "head": scratch / "head-head"}
-    base, head = homes["base"] / "code", homes["head"] / "code"
-    # In a project with no settings of its own, pytest would take those of a folder above.
-    (scratch / "pytest.ini").write_text("[pytest]\n")
-    notes = check_out_sides(repo, revisions, base, head, scratch)
+    revisions, changed = checkouts.revisions, checkouts.changed
+    projects = find_projects([checkouts.base, checkouts.head], suites, import_path)
 
-    found = find_suites([head, base], suites)
-    on_suite_found()
-    projects = find_projects([base, head], found, import_path)
-    layouts = {s: find_layout(home / "code", import_path, projects) for s, home in homes.items()}
-    changed = revisions.changed
-    benchmark_files = tuple(
-        path for path in changed if is_benchmark_file(path, found, layouts["head"], [head, base])
+    def installation(side: Side, checkout: Path, code: str) -> Installation:
+        layout = find_layout(checkout, import_path, projects)
+        tree = Tree(side, checkout.parent, layout.roots, layout.modules)
+        # With the notes: a build that lacked tags or LFS files must not stand for a whole one.
+        return Installation(tree, layout, f"{code}{checkouts.notes}")
+
+    edits = digest_files(checkouts.head, revisions.uncommitted)
+    base = installation("base", checkouts.base, revisions.base)
+    head = installation("head", checkouts.head, revisions.head + edits)
+    # Read before the builds, which write among the source.
+    of_suite = benchmark_files(changed, suites, head.layout, [checkouts.head, checkouts.base])
+    modules = changed_modules(checkouts.base, checkouts.head, set(changed) - set(of_suite))
+    dependency_files = changed_dependency_files(
+        checkouts.base, checkouts.head, changed, head.layout.projects
     )
-    modules = changed_modules(base, head, set(changed) - set(benchmark_files))
-    dependency_files = changed_dependency_files(base, head, changed, layouts["head"].projects)
 
-    commits: dict[Side, str] = {"base": revisions.base, "head": revisions.head}
-    if revisions.uncommitted:
-        commits["head"] += digest_files(head, revisions.uncommitted)
-    # With the notes: a build that lacked tags or LFS files must not stand for a whole one.
-    targets = {s: Target(s, homes[s], layouts[s], f"{commits[s]}{notes}") for s in homes}
-    installer = Installer(targets, python, repo.path, logs, options or Options())
-    installer.install(changed, dependency_files)
-
-    trees, replaced = _plant(targets, swapped=bool(dependency_files))
+    installer = Installer(base, head, checkouts.origin, changed, options)
+    unmeasured = installer.install(dependency_files)
+    trees, replaced = _assign_modules([base.tree, head.tree], swapped=bool(dependency_files))
     return Workspace(
-        origin=repo.path,
-        scratch=scratch,
-        python=python,
-        suites=found,
+        origin=checkouts.origin,
+        scratch=checkouts.scratch,
+        python=options.python,
+        suites=suites,
         trees={(tree.side, tree.side): tree for tree in trees},
         replaced_modules=replaced,
         changed_files=changed,
         changed_modules=modules,
-        changed_benchmark_files=benchmark_files,
-        changed_dependency_files=tuple(
-            file for file in dependency_files if file not in installer.measured_files
-        ),
-        notes=(*notes, *installer.notes),
+        changed_benchmark_files=tuple(of_suite),
+        changed_dependency_files=tuple(unmeasured),
+        notes=(*checkouts.notes, *installer.notes),
         warnings=tuple(installer.warnings),
     )
 
 
-def _plant(targets: Mapping[Side, Target], *, swapped: bool) -> tuple[list[Tree], frozenset[str]]:
-    """Each side's own tree, and the modules that either replaces."""
-    own = {s: t.layout.modules | top_level_names(t.site) for s, t in targets.items()}
-    trees, replaced = [], frozenset[str]()
-    for side, target in targets.items():
-        # A package that only one side has must not come from an installed copy on the other,
-        # unless the change swaps a bundled package for a dependency.
-        modules = own[side] if swapped and side == "head" else own["base"] | own["head"]
-        overlay = target.overlay
-        provided = overlay.names if overlay else frozenset()
-        replaced |= modules | provided
-        trees.append(
-            Tree(
-                side,
-                target.home,
-                target.layout.roots,
-                modules - (provided - own[side]),
-                target.failure,
-                overlay.folder if overlay else None,
-            )
-        )
-    return trees, replaced
+def _assign_modules(trees: Sequence[Tree], *, swapped: bool) -> tuple[list[Tree], frozenset[str]]:
+    """Give each tree the names that it alone may provide. Also returns all that either replaces.
+
+    A package that only one side has must not come from an installed copy on the other, unless
+    the change may have `swapped` a bundled package for a dependency.
+    """
+    own = {tree.side: tree.modules | installed_names(tree.site) for tree in trees}
+    either = own["base"] | own["head"]
+    assigned, replaced = [], either
+    for tree in trees:
+        modules = own["head"] if swapped and tree.side == "head" else either
+        dependencies = installed_names(tree.dependencies) if tree.dependencies else set()
+        replaced |= dependencies
+        assigned.append(replace(tree, modules=modules - (dependencies - own[tree.side])))
+    return assigned, replaced

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drperf.model import Failure, Side
-from drperf.workspace.git.checkout import mirror
+from drperf.workspace.files import mirror
 
 
 @dataclass(frozen=True)
 class Tree:
     side: Side  # whose code
     home: Path  # holds the checkout and all else that this tree's workers write
-    roots: tuple[str, ...]
+    roots: tuple[str, ...]  # the folders of the checkout that go on the import path
     modules: frozenset[str]  # names that must come from this tree, or not at all
     build_failure: Failure | None = None
-    dependencies: Path | None = None  # the site-packages of those that are this side's own
+    dependencies: Path | None = None  # the site-packages of this side's own dependencies
 
     @property
     def checkout(self) -> Path:
@@ -23,6 +23,7 @@ class Tree:
 
     @property
     def site(self) -> Path:
+        """Where the project's metadata, scripts and built modules are installed."""
         return self.home / "site"
 
 
@@ -37,7 +38,7 @@ class Workspace:
     trees: dict[tuple[Side, Side], Tree]  # by whose code and whose benchmark files
     replaced_modules: frozenset[str]  # that a side does not take from the user's environment
     changed_files: tuple[str, ...]
-    changed_modules: list[str]
+    changed_modules: list[str]  # that must not come from an installed copy
     changed_benchmark_files: tuple[str, ...]
     changed_dependency_files: tuple[str, ...]  # those whose change is not measured
     notes: tuple[str, ...]

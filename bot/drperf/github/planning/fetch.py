@@ -13,9 +13,9 @@ from drperf.errors import DrPerfError
 from drperf.github.api.transport import pause
 from drperf.github.runner.job import Job
 from drperf.workspace.git import Repository
+from drperf.workspace.git.clones import store_history
 from drperf.workspace.git.lfs import store_objects
 from drperf.workspace.git.submodules import fetch_submodules
-from drperf.workspace.git.tags import store_history
 
 
 @dataclass(frozen=True)

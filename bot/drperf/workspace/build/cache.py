@@ -23,7 +23,7 @@ _ENTRY = re.compile(r"[0-9a-f]{64}\.zip|unfinished-\w+")
 class BuildCache:
     folder: Path
     capacity: int  # bytes
-    scope: str  # a part of every key; empty for a person's own runs
+    scope: str  # whose builds these are, as a part of every key; empty for a person's own runs
 
     def restore(self, key: str, into: Path) -> float | None:
         """Unpack the entry, and return how many seconds its build took."""
@@ -46,20 +46,19 @@ class BuildCache:
         with contextlib.suppress(OSError, ValueError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor, unfinished = tempfile.mkstemp(prefix="unfinished-", dir=self.folder)
+            os.close(descriptor)
             try:
-                with os.fdopen(descriptor, "wb") as stream:
-                    with zipfile.ZipFile(stream, "w", strict_timestamps=False) as archive:
-                        archive.comment = str(seconds).encode()
-                        for file in files:
-                            _pack(archive, file, str(file.relative_to(folder)))
-                    stream.flush()
+                with zipfile.ZipFile(unfinished, "w", strict_timestamps=False) as archive:
+                    archive.comment = str(seconds).encode()
+                    for file in files:
+                        _pack(archive, file, str(file.relative_to(folder)))
                 Path(unfinished).replace(self.folder / f"{key}.zip")
             finally:
                 Path(unfinished).unlink(missing_ok=True)
             self._evict()
 
     def _evict(self) -> None:
-        """Those that were used longest ago go first."""
+        """Remove abandoned entries, and those used longest ago until the rest fit."""
         entries = {}
         for path in self.folder.iterdir():
             with contextlib.suppress(FileNotFoundError):
@@ -74,7 +73,7 @@ class BuildCache:
 
 
 def open_cache(capacity: int, checkout: Path, head: str, *, untrusted: bool) -> BuildCache | None:
-    """`None` where it is switched off, or would lie in the user's checkout."""
+    """The cache, or `None` where it is switched off or would lie in the user's checkout."""
     try:
         usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "drperf")
     except RuntimeError:  # a user with no home

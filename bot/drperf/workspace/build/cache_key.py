@@ -1,16 +1,15 @@
-"""Everything that shapes a build, as a key for the cache. In doubt, a thing counts."""
+"""The cache's key: a hash of all that may shape a build."""
 
 import hashlib
 import json
 import platform
 import re
-import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from drperf import __version__
 from drperf.workspace.build.environment import Environment
-from drperf.workspace.project.layout import PACKAGING_FILES, read_text
+from drperf.workspace.project.packaging_files import PACKAGING_FILES, read_text
 from drperf.workspace.project.version import describe
 
 # These differ from one shell or job to the next. Any other variable may be a build's switch.
@@ -24,24 +23,25 @@ _TOOL_VARIABLES = ("CC", "CXX", "FC", "CUDACXX")
 
 
 def build_key(folder: Path, environment: Environment, *source: str) -> str:
-    """`source` says which code is built, how, and for whom."""
+    """The key for the project in `folder`. `source` says which code is built, how and for whom."""
     mentioned = set(re.findall(r"\w\w+", "".join(read_text(folder / n) for n in PACKAGING_FILES)))
     # A side's own packages are in a folder that has a new name in each run.
-    layer = str(Path(environment.python).parent)
+    temporary = str(Path(environment.python).parent)
     variables = {
-        name: value.replace(layer, "")
+        name: value.replace(temporary, "")
         for name, value in environment.variables.items()
         if name in mentioned or not _INCIDENTAL.fullmatch(name)
     }
     facts = [
         [__version__, *source, describe(folder)],
         [environment.identity, dict(environment.packages), variables],
-        [_tools(environment.variables), _hardware(), platform.libc_ver(), platform.machine()],
+        [_compilers(environment), _hardware(), platform.libc_ver(), platform.machine()],
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 def digest_files(checkout: Path, paths: Iterable[str]) -> str:
+    """A hash of the names, modes and contents at `paths`, which stands for uncommitted work."""
     digest = hashlib.sha256()
     for path in sorted(paths):
         top = checkout / path
@@ -59,16 +59,14 @@ def digest_files(checkout: Path, paths: Iterable[str]) -> str:
     return digest.hexdigest()
 
 
-def _tools(variables: Mapping[str, str]) -> list[tuple[str, int, int]]:
-    named = [word for name in _TOOL_VARIABLES for word in variables.get(name, "").split()]
-    cuda = variables.get("CUDA_HOME") or variables.get("CUDA_PATH") or "/usr/local/cuda"
-    names = (*_TOOLS, *named, f"{cuda}/bin/nvcc")
-    found = filter(None, (shutil.which(name, path=variables.get("PATH")) for name in names))
-    return [(Path(f).name, Path(f).stat().st_size, Path(f).stat().st_mtime_ns) for f in found]
+def _compilers(environment: Environment) -> list[tuple[str, int, int]]:
+    settings = (environment.variables.get(name, "") for name in _TOOL_VARIABLES)
+    found = environment.find_compilers(*_TOOLS, *" ".join(settings).split())
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in found]
 
 
 def _hardware() -> list[str]:
-    """`-march=native` compiles for this processor, and torch for the cards that it sees."""
+    """The processor and the GPUs, which `-march=native` and torch compile for."""
     files = [Path("/proc/cpuinfo"), *Path("/proc/driver/nvidia/gpus").glob("*/information")]
     text = "".join(map(read_text, files))
     return sorted(set(re.findall(r"^(?:model name|flags|Features|Model)\s*:.*", text, re.M)))

@@ -1,4 +1,4 @@
-"""What installing a plain Python project would add to its source: a dist-info, and scripts."""
+"""Installing a plain Python project with no build: it gets a dist-info and its scripts."""
 
 import os
 import re
@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from drperf.workspace.project.layout import inner_layout
-from drperf.workspace.project.packaging_files import Declaration, read_declaration
+from drperf.workspace.project.layout import project_layout
+from drperf.workspace.project.packaging_files import Metadata, read_metadata
 from drperf.workspace.project.version import find_version, write_version_files
 
 _SCRIPT = """\
@@ -21,7 +21,7 @@ sys.exit({function}())
 
 
 def install_from_source(folder: Path, site: Path, python: str) -> None:
-    layout, declared = inner_layout(folder), read_declaration(folder)
+    layout, declared = project_layout(folder), read_metadata(folder)
     for name, source in layout.renamed.items():
         if not (site / name).exists():
             (site / name).symlink_to(os.path.relpath(folder / source, site))
@@ -48,7 +48,7 @@ def install_from_source(folder: Path, site: Path, python: str) -> None:
     _write_scripts(declared.entry_points.get("console_scripts", {}), site / "bin", python)
 
 
-def _fields(declared: Declaration, version: str) -> Iterator[tuple[str, str]]:
+def _fields(declared: Metadata, version: str) -> Iterator[tuple[str, str]]:
     yield from {"Metadata-Version": "2.1", "Name": declared.name or "", "Version": version}.items()
     yield "Summary", declared.summary or ""
     yield from (("Requires-Dist", requirement) for requirement in declared.dependencies)

@@ -1,29 +1,25 @@
-"""Making both sides runnable: their dependencies, their builds, and whose fault a failure is."""
+"""Installing both sides in order, and deciding whose fault a failure is."""
 
 import math
-import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from drperf.errors import DrPerfError
-from drperf.model import Failure, Side
-from drperf.units import format_seconds
-from drperf.workspace.build import outputs as products
-from drperf.workspace.build import with_pip as build
+from drperf.workspace.build import outputs
 from drperf.workspace.build.cache import BuildCache
 from drperf.workspace.build.cache_key import build_key
-from drperf.workspace.build.environment import Environment, inspect_environment
+from drperf.workspace.build.environment import Environment, describe_difference, users_environment
 from drperf.workspace.build.from_source import install_from_source
-from drperf.workspace.build.overlay import Overlay, describe_difference, install_overlay
-from drperf.workspace.build.shell import OutOfPatience, Transcript
-from drperf.workspace.interpreter import build_environment
-from drperf.workspace.project.dependencies import Sides, can_install
-from drperf.workspace.project.layout import Layout
+from drperf.workspace.build.need import Need, find_need, left_uncompiled
+from drperf.workspace.build.shell import BuildFailed, Shell
+from drperf.workspace.build.with_pip import build_with_pip
+from drperf.workspace.project.dependencies import can_install, pip_arguments
+from drperf.workspace.project.layout import Layout, installed_names
 from drperf.workspace.project.packaging_files import is_project
+from drperf.workspace.trees import Tree
 
 # Head has hung once it takes `timeout` more than this many times as long as base did.
 _TIMES_BASE = 5
@@ -31,9 +27,11 @@ _USUAL_SECONDS = 60.0  # where base has no build to go by
 
 
 @dataclass(frozen=True)
-class Options:
+class InstallOptions:
+    python: str
+    logs: Path
     build: bool | str | None = None  # `None` builds the projects that need it; text is a command
-    dependencies: bool = False
+    dependencies: bool = False  # whether each side gets its own, where the change touches them
     timeout: float = math.inf
     deadline: float = math.inf  # the budget's end, on the monotonic clock
     cache: BuildCache | None = None
@@ -41,24 +39,14 @@ class Options:
 
 
 @dataclass
-class Target:
-    """One side, and what has come of installing it."""
+class Installation:
+    """One side, and what has come of installing it so far."""
 
-    side: Side
-    home: Path
+    tree: Tree
     layout: Layout
-    source: str  # tells its files from those of any other version
-    overlay: Overlay | None = None
-    failure: Failure | None = None
-    seconds: dict[str, float] = field(default_factory=dict)  # that each step took
-
-    @property
-    def checkout(self) -> Path:
-        return self.home / "code"
-
-    @property
-    def site(self) -> Path:
-        return self.home / "site"
+    code: str  # tells its files from those of any other version, for the cache
+    environment: Environment | None = None  # set once its own dependencies are installed
+    seconds: dict[str, float] = field(default_factory=dict)  # that each project's build took
 
 
 class Installer:
@@ -66,174 +54,140 @@ class Installer:
 
     def __init__(
         self,
-        targets: Mapping[Side, Target],
-        python: str,
+        base: Installation,
+        head: Installation,
         origin: Path,
-        logs: Path,
-        options: Options,
+        changed: Sequence[str],
+        options: InstallOptions,
     ) -> None:
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self.measured_files: list[str] = []  # dependency files whose change each side has
-        self._base, self._head = targets["base"], targets["head"]
-        self._python, self._origin, self._logs, self._options = python, origin, logs, options
-        self._from_source: set[str] = set()
-        self._transcripts = {
-            side: Transcript(target.checkout, target.home / "build.log", options.deadline)
-            for side, target in targets.items()
-        }
+        self._base, self._head = base, head
+        self._origin, self._changed, self._options = origin, changed, options
+        self._from_source: set[str] = set()  # projects that base could not generate files for
 
-    def install(self, changed: Sequence[str], dependency_files: Sequence[str]) -> None:
-        files = [
-            file for file in dependency_files if self._options.dependencies and can_install(file)
-        ]
-        try:
-            for target in (self._base, self._head):
-                target.site.mkdir()
-                if files and not self._add_dependencies(target, files):
-                    files = []
-                self._add_projects(target, changed)
-        finally:
-            for side, transcript in self._transcripts.items():
-                transcript.save(self._logs / f"build-{side}.log")
-        self._note_uncompiled(changed)
-        if self._base.overlay and self._head.overlay:
-            overlays: dict[Side, Overlay] = {"base": self._base.overlay, "head": self._head.overlay}
-            if difference := describe_difference(overlays):
-                self.notes.append(difference)
-                self.measured_files = files
+    def install(self, dependency_files: Sequence[str]) -> Sequence[str]:
+        """Returns those of the changed `dependency_files` whose change will not be measured."""
+        base, head = self._base, self._head
+        files = list(filter(can_install, dependency_files)) if self._options.dependencies else []
+        self._install(base, files)
+        self._install(head, files if base.environment else [])
+        self._warn_of_uncompiled()
+        if not (base.environment and head.environment):
+            return dependency_files
+        if not (difference := describe_difference(base.environment, head.environment)):
+            return dependency_files
+        self.notes.append(difference)
+        return [file for file in dependency_files if file not in files]
 
     @cached_property
     def _users(self) -> Environment:
-        variables = build_environment(self._origin)
-        if not self._options.cache or self._options.cache.scope:
-            # pip keeps the wheels that it builds, for whichever pull request comes next.
-            variables["PIP_CACHE_DIR"] = str(self._base.home.with_name("pip"))
-        return inspect_environment(self._python, variables)
+        cache = self._options.cache
+        # pip keeps the wheels that it builds, for whichever pull request comes next.
+        private = self._base.tree.home.with_name("pip") if not cache or cache.scope else None
+        return users_environment(self._options.python, self._origin, pip_cache=private)
 
-    def _note_uncompiled(self, changed: Sequence[str]) -> None:
-        head = self._head
-        if not head.seconds or head.failure or isinstance(self._options.build, str):
+    def _install(self, one: Installation, dependency_files: Sequence[str]) -> None:
+        side, command = one.tree.side, self._options.build
+        shell = Shell(one.tree.checkout, one.tree.home / "build.log", self._options.deadline)
+        log = self._options.logs / f"build-{side}.log"
+        one.tree.site.mkdir()
+        try:
+            if dependency_files:
+                self._add_dependencies(one, dependency_files, shell)
+            if isinstance(command, str):
+                self._build(one, ".", command, shell)
+            for project in one.layout.projects:
+                self._add_project(one, project, shell)
+        except BuildFailed as failed:
+            if failed.offline:
+                raise DrPerfError(f"cannot reach the package index for {side}. {failed}") from None
+            facts = {"log": f"{log.parent.name}/{log.name}", "in_build": True}
+            one.tree = replace(one.tree, build_failure=failed.failure.model_copy(update=facts))
+        finally:
+            shell.save_log(log)
+
+    def _add_dependencies(self, one: Installation, files: Sequence[str], shell: Shell) -> None:
+        """With no time limit, since how long base took says nothing of what head must download."""
+        self._options.announce(f"Installing the dependencies of {one.tree.side}")
+        own, other = one.tree, (self._head if one is self._base else self._base).tree
+        environment = self._users
+        wanted = pip_arguments(
+            own.checkout, other.checkout, files, one.layout.projects, environment.packages
+        )
+        if wanted:
+            extended = environment.extended(own.home / "dependencies")
+            if not extended.pip_install(wanted, own.checkout, shell):
+                failure = shell.failure("The dependencies could not be installed")
+                failed = BuildFailed(failure, offline=shell.lacked_network)
+                if one is self._head:
+                    raise failed
+                self.notes.append(f"On base: {failed}")
+                return
+            if installed_names(site := Path(extended.sites[0])):
+                one.tree, environment = replace(own, dependencies=site), extended.refreshed()
+        one.environment = environment
+
+    def _add_project(self, one: Installation, project: str, shell: Shell) -> None:
+        folder = one.tree.checkout / project
+        if need := self._need(folder, project):
+            try:
+                self._build(one, project, None, shell)
+                return
+            except BuildFailed as failed:
+                if need == "compiles" or one is self._head:
+                    raise
+                self._from_source.add(project)
+                self.notes.append(f"Both sides ran from source. On base: {failed}")
+        install_from_source(folder, one.tree.site, self._options.python)
+
+    def _need(self, folder: Path, project: str) -> Need | None:
+        if self._options.build is not None:
+            return "compiles" if self._options.build is True and is_project(folder) else None
+        need = find_need(folder, self._changed_in([project]))
+        return None if need == "generates" and project in self._from_source else need
+
+    def _build(self, one: Installation, project: str, command: str | None, shell: Shell) -> None:
+        """Build `project` with `command`, or else with pip, unless the cache has that build."""
+        tree, cache, environment = one.tree, self._options.cache, one.environment or self._users
+        made = tree.home / "outputs"
+        source = (cache.scope if cache else "", one.code, project, command or "")
+        key = build_key(tree.checkout / project, environment, *source)
+        name = tree.side if project == "." else f"{project} of {tree.side}"
+        if cache and (seconds := cache.restore(key, made)) is not None:
+            self._options.announce(f"Using an earlier build of {name}")
+        else:
+            self._options.announce(f"Building {name}")
+            started = time.monotonic()
+            shell = replace(shell, project=project, limit=self._time_limit(one, project))
+            with outputs.gathered(tree.checkout, made, None if command is not None else one.layout):
+                if command is None:
+                    build_with_pip(made / "site", environment, shell)
+                else:
+                    shell.run_script(command, environment.variables)
+            seconds = time.monotonic() - started
+            if cache and not outputs.refer_to(made, tree.home.parent):
+                cache.store(key, made, seconds)
+        one.seconds[project] = seconds
+        outputs.put_in_place(made, tree)
+
+    def _time_limit(self, one: Installation, project: str) -> float:
+        """Nothing says how long base's build should take, so only the budget ends it."""
+        if one is self._base:
+            return math.inf
+        return self._options.timeout + _TIMES_BASE * self._base.seconds.get(project, _USUAL_SECONDS)
+
+    def _warn_of_uncompiled(self) -> None:
+        tree, built = self._head.tree, list(self._head.seconds)
+        if not built or tree.build_failure or isinstance(self._options.build, str):
             return
-        inside = [p for p in changed if any(map(Path(p).is_relative_to, head.seconds))]
-        if files := build.left_uncompiled([head.checkout, head.site], inside, self._users):
+        folders = [tree.checkout, tree.site]
+        if files := left_uncompiled(folders, self._changed_in(built), self._users):
             more = f" and {len(files) - 1:,} more" if files[1:] else ""
             self.warnings.append(
                 f"The change to {files[0]}{more} was not measured: the build did not compile it. "
                 "Check that the runner has its compiler."
             )
 
-    def _add_dependencies(self, target: Target, files: Sequence[str]) -> bool:
-        self._options.announce(f"Installing the dependencies of {target.side}")
-        other = self._head if target is self._base else self._base
-        sides = Sides(target.checkout, other.checkout)
-        # How long base took says nothing of what head must download.
-        transcript = self._transcripts[target.side]
-        result = install_overlay(sides, files, target.layout.projects, self._users, transcript)
-        if isinstance(result, Overlay):
-            target.overlay = result
-        elif target is self._base:
-            self.notes.append(f"On base: {_headline(result)}")
-            transcript.offline = False
-            return False
-        else:
-            self._blame(target, result)
-        return True
-
-    def _add_projects(self, target: Target, changed: Sequence[str]) -> None:
-        setting = self._options.build
-        if isinstance(setting, str) and not target.failure:
-            self._blame(target, self._build(target, ".", setting))
-        for project in target.layout.projects:
-            if target.failure:
-                return
-            need = self._need(target.checkout, project, changed)
-            failure = self._build(target, project, None) if need else None
-            if failure and need == "generates" and target is self._base:
-                self._from_source.add(project)
-                self._transcripts["base"].offline = False
-                self.notes.append(f"Both sides ran from source. On base: {_headline(failure)}")
-            elif need:
-                self._blame(target, failure)
-                continue
-            install_from_source(target.checkout / project, target.site, self._python)
-
-    def _need(self, checkout: Path, project: str, changed: Sequence[str]) -> build.Need | None:
-        folder = checkout / project
-        if self._options.build is not None:
-            return "compiles" if self._options.build is True and is_project(folder) else None
-        inside = [path for path in changed if Path(path).is_relative_to(project)]
-        need = build.find_need(folder, inside)
-        return None if need == "generates" and project in self._from_source else need
-
-    def _build(self, target: Target, project: str, command: str | None) -> Failure | None:
-        environment = target.overlay.environment if target.overlay else self._users
-        cache, made = self._options.cache, target.home / "products"
-        source = (cache.scope if cache else "", target.source, project, command or "")
-        key = build_key(target.checkout / project, environment, *source)
-        name = target.side if project == "." else f"{project} of {target.side}"
-        if cache and (seconds := cache.restore(key, made)) is not None:
-            self._options.announce(f"Using an earlier build of {name}")
-        else:
-            self._options.announce(f"Building {name}")
-            started = time.monotonic()
-            if failure := self._make(target, project, command, environment, made):
-                shutil.rmtree(made)
-                return failure
-            seconds = time.monotonic() - started
-            if cache and not products.refer_to(made, target.home.parent):
-                cache.store(key, made, seconds)
-        target.seconds[project] = seconds
-        products.put_in_place(made, target.checkout, target.site, target.layout)
-        return None
-
-    def _make(
-        self, target: Target, project: str, command: str | None, env: Environment, made: Path
-    ) -> Failure | None:
-        checkout, transcript = target.checkout, self._transcripts[target.side]
-        made.mkdir()
-        before = products.stamp_files(checkout)
-        limit = self._limit(target, project)
-        try:
-            with _limited(transcript, limit):
-                if command is None:
-                    failure = build.build_with_pip(
-                        checkout, project, made / "site", env, transcript
-                    )
-                else:
-                    failure = build.build_with_command(checkout, command, env, transcript)
-        except OutOfPatience:
-            what = f"The build was stopped after {format_seconds(limit or 0)}."
-            return transcript.failure(what, project, "timeout")
-        if failure is None:
-            products.gather(checkout, before, made, target.layout if command is None else None)
-        return failure
-
-    def _limit(self, target: Target, project: str) -> float | None:
-        """`None` where nothing says how long is normal, so that only the budget ends it."""
-        if target is self._base:
-            return None
-        return self._options.timeout + _TIMES_BASE * self._base.seconds.get(project, _USUAL_SECONDS)
-
-    def _blame(self, target: Target, failure: Failure | None) -> None:
-        if failure is None:
-            return
-        if self._transcripts[target.side].offline:
-            raise DrPerfError(
-                f"cannot reach the package index for {target.side}. {_headline(failure)}"
-            )
-        log = f"{self._logs.name}/build-{target.side}.log"
-        target.failure = failure.model_copy(update={"log": log, "in_build": True})
-
-
-@contextmanager
-def _limited(transcript: Transcript, seconds: float | None) -> Iterator[None]:
-    transcript.limit = None if seconds is None else time.monotonic() + seconds
-    try:
-        yield
-    finally:
-        transcript.limit = None
-
-
-def _headline(failure: Failure) -> str:
-    return failure.message.partition("\n")[0]
+    def _changed_in(self, projects: Sequence[str]) -> list[str]:
+        return [path for path in self._changed if any(map(Path(path).is_relative_to, projects))]

@@ -1,4 +1,4 @@
-"""Running git."""
+"""Running git. Nothing in this package writes to the user's own repository."""
 
 import os
 import subprocess
@@ -27,7 +27,7 @@ class Repository:
         return os.fsdecode(done.stdout).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
-        """The output of a command whose failure is an answer."""
+        """The command's output, or `None` if it fails."""
         done = self._call(args)
         return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
 
@@ -45,6 +45,10 @@ class Repository:
             return None
         return self.ask("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
 
+    def changed(self, one: str, other: str) -> list[str]:
+        """The paths that differ between two commits."""
+        return self.entries("diff-tree", "-r", "-z", "--name-only", "--no-renames", one, other)
+
     def merge_base(self, base: str, head: str) -> str:
         if found := self.ask("merge-base", base, head):
             return found
@@ -59,7 +63,7 @@ class Repository:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
 
     def how_to_deepen(self) -> str:
-        """With every branch, since a shallow clone usually follows only one."""
+        """Advice that fetches every branch, since a shallow clone usually follows only one."""
         remote = remote_name(self) or "origin"
         return (
             f"run `git fetch --unshallow {remote} '+refs/heads/*:refs/remotes/{remote}/*'`, "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.git import Repository, remote_name
-from drperf.workspace.git.tags import borrow_history, with_remotes
+from drperf.workspace.git.clones import borrow_objects, with_remotes
 
 WITHOUT_FILTER = [
     word
@@ -47,7 +47,7 @@ def _download(repo: Repository, commit: str, trusted: str | None, store: Path) -
         return
     with scratch_folder() as folder:
         # With no files checked out, git-lfs reads .lfsconfig from HEAD.
-        own = borrow_history(repo, trusted or "ref: refs/heads/none", folder)
+        own = borrow_objects(repo, trusted or "ref: refs/heads/none", folder)
         with with_remotes(repo, own) as helper:
             helper.run("config", "lfs.storage", str(store))
             helper.ask("lfs", "fetch", "--", remote, commit)

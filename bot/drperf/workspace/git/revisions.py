@@ -16,13 +16,6 @@ _SETUPTOOLS = re.compile(r"(^|/)build/(lib|temp|bdist)\.[^/]+$")
 
 
 @dataclass(frozen=True)
-class PinnedFiles:
-    commit: str
-    checkout: Path
-    paths: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Revisions:
     base: str
     head: str
@@ -30,7 +23,6 @@ class Revisions:
     head_name: str | None
     uncommitted: tuple[str, ...]  # paths where the working tree, which is head, differs from it
     changed: tuple[str, ...]  # every path that differs between the two sides
-    pinned: PinnedFiles | None = None  # both sides take these from another commit
 
     @property
     def are_same(self) -> bool:
@@ -48,16 +40,13 @@ def resolve_revisions(
         base_commit = repo.merge_base(base_commit, head_commit)
     uncommitted = [] if head else uncommitted_paths(repo)
     uncommitted = [path for path in uncommitted if not _is_result(repo.path / path, out.resolve())]
-    committed = repo.entries(
-        "diff-tree", "-r", "-z", "--name-only", "--no-renames", base_commit, head_commit
-    )
     return Revisions(
         base=base_commit,
         head=head_commit,
         base_name=_branch_name(repo, base),
         head_name=_branch_name(repo, head or "HEAD"),
         uncommitted=tuple(uncommitted),
-        changed=tuple(sorted({*committed, *uncommitted})),
+        changed=tuple(sorted({*repo.changed(base_commit, head_commit), *uncommitted})),
     )
 
 
@@ -72,9 +61,9 @@ def uncommitted_paths(repo: Repository) -> list[str]:
     skipped = {path.parent for path in untracked if path.name == "pyvenv.cfg"}
     skipped |= {path.parent.parent for path in untracked if path.parent.name == "conda-meta"}
     # An earlier build's objects would be taken as up to date, or would name the user's folders.
-    skipped |= {path.parent for path in untracked if _is_build_folder(repo, path)}
+    skipped |= {path.parent for path in untracked if _marks_build_folder(repo, path)}
     skipped |= {up for path in untracked for up in path.parents if _SETUPTOOLS.search(str(up))}
-    skipped.discard(PurePosixPath())  # one at the top would hide every new file
+    skipped.discard(PurePosixPath())  # skipping the top folder would hide every new file
     new = [
         str(path)
         for path in untracked
@@ -84,8 +73,8 @@ def uncommitted_paths(repo: Repository) -> list[str]:
     return [entry[3:] for entry in status if not entry.startswith("??")] + new
 
 
-def _is_build_folder(repo: Repository, file: PurePosixPath) -> bool:
-    """Whether `file` marks one, and it is not among the source."""
+def _marks_build_folder(repo: Repository, file: PurePosixPath) -> bool:
+    """Whether `file` marks its folder as a build's, and git tracks nothing there."""
     marks = file.name in ("CMakeCache.txt", "build.ninja", "CACHEDIR.TAG")
     return marks and not repo.run("ls-files", "--", f":(literal){file.parent}")
 
@@ -126,7 +115,7 @@ def _hint(repo: Repository, revision: str, refs: list[str]) -> str:
 
 
 def _nearest_ref(name: str, refs: list[str]) -> str | None:
-    """A remote's name is left out of the likeness, or all its branches would be alike."""
+    """The ref spelled most like `name`. `origin/` is ignored, or all its branches would match."""
     remote, _, branch = name.partition("/")
     if its_own := [ref.partition("/")[2] for ref in refs if ref.startswith(f"{remote}/")]:
         return (meant := nearest(branch, its_own)) and f"{remote}/{meant}"

@@ -1,4 +1,8 @@
-"""Finding, or fetching, the commits that a tree's submodules point at."""
+"""Finding, or fetching, the commits that a tree's submodules point at.
+
+`git submodule update` needs a work tree, which the action's clone lacks, and would not find the
+commits that the user has not pushed.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +27,7 @@ def list_submodules(repo: Repository, commit: str) -> list[Submodule]:
         if not (key.startswith("submodule.") and key.endswith(".path")):
             continue
         name = key.removeprefix("submodule.").removesuffix(".path")
-        # Both become folders, and the pull request wrote them.
+        # The name and the path both become folders, and the pull request wrote them.
         if any(Path(part).is_absolute() or ".." in Path(part).parts for part in (name, path)):
             raise DrPerfError(f"submodule {name!r} points outside the repository")
         entry = repo.run("ls-tree", "--full-tree", commit, "--", path).split()

@@ -7,7 +7,7 @@ import filecmp
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from drperf.workspace.project.layout import PACKAGING_FILES
+from drperf.workspace.project.packaging_files import PACKAGING_FILES
 
 _NOT_INSTALLED = {
     *("tests", "test", "docs", "examples", "tools"),
@@ -21,7 +21,7 @@ def changed_modules(base: Path, head: Path, changed: Iterable[str]) -> list[str]
 
 
 def _changed_files(base: Path, head: Path, path: str) -> Iterator[PurePosixPath]:
-    """Git lists a changed submodule as one path."""
+    """`path` itself, or the changed files in it if it is a submodule, which git lists as one."""
     if (head / path).is_symlink() or not (head / path).is_dir():
         yield PurePosixPath(path)
     elif (base / path).is_dir():
@@ -32,7 +32,7 @@ def _changed_files(base: Path, head: Path, path: str) -> Iterator[PurePosixPath]
 
 
 def _module_name(checkout: Path, file: PurePosixPath) -> str | None:
-    """A file that is not Python, such as a kernel's source, stands for its package."""
+    """The module that `file` is. One that is not Python, such as a kernel, gives its package."""
     packages = [p for p in file.parents[:-1] if (checkout / p / "__init__.py").exists()]
     root = packages[-1].parent if packages else _source_root(checkout, file)
     if root is None or _NOT_INSTALLED.intersection((packages[-1] if packages else root).parts):

@@ -3,15 +3,18 @@
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from drperf.workspace.build.environment import Environment, parse_requirement
-from drperf.workspace.project.layout import PACKAGING_FILES, pyproject_value, read_text
-from drperf.workspace.project.packaging_files import read_declaration
+from drperf.workspace.project.packaging_files import (
+    PACKAGING_FILES,
+    parse_requirements,
+    pyproject_value,
+    read_metadata,
+    read_text,
+)
 
 _FOR_PIP = re.compile(
     r"(.*/)?([\w.-]*(requirements|constraints)[^/]*|requirements/.+)\.(txt|in)", re.IGNORECASE
@@ -21,14 +24,6 @@ _FOR_OTHER_TOOLS = re.compile(r"(.*/)?(environment\.ya?ml|(Pipfile|pixi)\.lock)"
 _NOT_FOR_BENCHMARKS = re.compile(r"(^|[/_.-])(docs?|examples?|lint\w*)[/_.-]")
 _FOR_BENCHMARKS = re.compile(r"bench|perf|test")
 _REQUIRES = re.compile(r"install_requires\s*=\s*(\[.*?\]\s*[,)\n]|.*?(?=\n\S|\Z))", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Sides:
-    """One side's checkout, with the other's to compare it to."""
-
-    own: Path
-    other: Path
 
 
 def changed_dependency_files(
@@ -51,57 +46,60 @@ def can_install(file: str) -> bool:
 
 
 def pip_arguments(
-    sides: Sides, files: Sequence[str], projects: Sequence[str], environment: Environment
+    own: Path, other: Path, files: Sequence[str], projects: Sequence[str], installed: Container[str]
 ) -> list[str]:
-    """Asks for what the side requires, and for optional packages only where they are in use."""
-    declared = [read_declaration(sides.own / project) for project in projects]
-    texts = [text for declaration in declared for text in declaration.dependencies]
+    """What `pip install` needs to give the checkout `own` its dependencies.
+
+    Optional and locked packages count only where they differ in `other`, and are `installed`.
+    """
+    declared = [read_metadata(own / project) for project in projects]
+    texts = [text for metadata in declared for text in metadata.dependencies]
     for project in projects:
-        texts += _changed_extras(sides.own / project, sides.other / project, environment)
+        texts += _changed_extras(own / project, other / project, installed)
     options = []
     for file in files:
         if _LOCK.fullmatch(file):
-            texts += _changed_pins(sides.own / file, sides.other / file, environment)
-        elif _FOR_PIP.fullmatch(file) and (sides.own / file).is_file():
-            if "constraints" in PurePosixPath(file).name:
+            texts += _changed_pins(own / file, other / file, installed)
+        elif _FOR_PIP.fullmatch(file) and (own / file).is_file():
+            if constrains := "constraints" in PurePosixPath(file).name:
                 # A constraint alone would leave an installed package as it is.
-                texts += _in_use(read_text(sides.own / file).splitlines(), environment)
-            options += ["-c" if "constraints" in PurePosixPath(file).name else "-r", f"./{file}"]
+                texts += _in_use(read_text(own / file).splitlines(), installed)
+            options += ["-c" if constrains else "-r", f"./{file}"]
     own_names = {canonicalize_name(d.name) for d in declared if d.name}
     wanted = [
         str(requirement)
-        for requirement in filter(None, map(parse_requirement, texts))
+        for requirement in parse_requirements(texts)
         if canonicalize_name(requirement.name) not in own_names
     ]
     return [*options, *dict.fromkeys(wanted)] if wanted or "-r" in options else []
 
 
 def _declared(folder: Path) -> list[object]:
-    """With the text of `install_requires`, for those that only running setup.py would give."""
-    declaration = read_declaration(folder)
+    """A project's dependencies, with the text of `install_requires` in case it is computed."""
+    metadata = read_metadata(folder)
     return [
-        sorted(declaration.dependencies),
-        {name: sorted(texts) for name, texts in declaration.extras.items()},
+        sorted(metadata.dependencies),
+        {name: sorted(texts) for name, texts in metadata.extras.items()},
         pyproject_value(folder, "tool.poetry.dependencies"),
         _REQUIRES.findall(read_text(folder / "setup.py")),
     ]
 
 
-def _changed_extras(own: Path, other: Path, environment: Environment) -> Iterator[str]:
-    others = read_declaration(other).extras
-    for name, texts in read_declaration(own).extras.items():
+def _changed_extras(own: Path, other: Path, installed: Container[str]) -> Iterator[str]:
+    others = read_metadata(other).extras
+    for name, texts in read_metadata(own).extras.items():
         changed = [text for text in texts if text not in others.get(name, ())]
-        yield from changed if _FOR_BENCHMARKS.search(name) else _in_use(changed, environment)
+        yield from changed if _FOR_BENCHMARKS.search(name) else _in_use(changed, installed)
 
 
-def _changed_pins(own: Path, other: Path, environment: Environment) -> list[str]:
+def _changed_pins(own: Path, other: Path, installed: Container[str]) -> list[str]:
     others = _pins(other)
     changed = [f"{name}=={pin}" for name, pin in _pins(own).items() if others.get(name) != pin]
-    return _in_use(changed, environment)
+    return _in_use(changed, installed)
 
 
 def _pins(lock: Path) -> dict[str, str]:
-    """A package that is locked at several versions, for several platforms, is left to pip."""
+    """The version of each package in a lock file, but for those that it locks at several."""
     try:
         packages = tomllib.loads(read_text(lock)).get("package")
     except tomllib.TOMLDecodeError:
@@ -115,6 +113,6 @@ def _pins(lock: Path) -> dict[str, str]:
     return {name: found.pop() for name, found in versions.items() if len(found) == 1}
 
 
-def _in_use(texts: Sequence[str], environment: Environment) -> list[str]:
-    parsed = filter(None, (parse_requirement(text.partition(" #")[0]) for text in texts))
-    return [str(found) for found in parsed if canonicalize_name(found.name) in environment.packages]
+def _in_use(texts: Sequence[str], installed: Container[str]) -> list[str]:
+    parsed = parse_requirements(text.partition(" #")[0] for text in texts)
+    return [str(found) for found in parsed if canonicalize_name(found.name) in installed]

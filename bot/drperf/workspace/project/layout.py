@@ -1,16 +1,13 @@
-"""Where a checkout keeps its importable code, and what its packaging files declare."""
+"""Where a checkout keeps its importable code, and under which names."""
 
 import re
 import sys
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from drperf.storage.reading import decode
+from drperf.workspace.project.packaging_files import pyproject_list, pyproject_value, read_text
 
-PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _USUAL_ROOTS = ("src", "lib", "python")
 _SETUP_ROOT = re.compile(
     r"""package_dir\s*=\s*(?:\{\s*['"]{2}\s*:\s*['"]|=\s*)([\w./-]+)|^where\s*=\s*([\w./-]+)""",
@@ -18,7 +15,7 @@ _SETUP_ROOT = re.compile(
 )
 _SETUP_FOLDERS = re.compile(r"package_dir\s*=\s*(\{[^}]*\}|(?:\n[ \t]+.*)+)")
 _SETUP_FOLDER = re.compile(r"""(\w[\w.]*)['"]?[ \t]*[:=][ \t]*['"]?([\w./-]+)""")
-# Every project of a monorepo may have these, and none installs them.
+# Names that any project's folder may hold, and that installing it does not provide.
 _NOT_INSTALLED = re.compile(
     r"(setup|conftest|noxfile|versioneer|tests?|docs?|examples?|scripts|tools|build|bench\w*)"
     r"(\..*)?"
@@ -36,13 +33,14 @@ class Layout:
 def find_layout(
     checkout: Path, import_path: Sequence[str] = (), subprojects: Sequence[str] = ()
 ) -> Layout:
+    """The layout of the checkout's top folder, joined with those of a monorepo's `subprojects`."""
     top = _own_layout(checkout, import_path)
     if not subprojects:
         return top
     roots, modules, renamed = [r for r in top.roots if r != "."], set(top.modules), {**top.renamed}
     present = [project for project in subprojects if _is_folder_in(checkout, project)]
     for project in present:
-        inner = inner_layout(checkout / project)
+        inner = project_layout(checkout / project)
         roots += [str(Path(project, root)) for root in inner.roots]
         modules |= inner.modules
         renamed |= {name: str(Path(project, folder)) for name, folder in inner.renamed.items()}
@@ -51,14 +49,14 @@ def find_layout(
     return Layout(tuple(dict.fromkeys([*roots, "."])), frozenset(modules), renamed, (".", *present))
 
 
-def inner_layout(project: Path) -> Layout:
-    """One project by itself, with only the names that installing it would provide."""
+def project_layout(project: Path) -> Layout:
+    """The layout of one project, with only the names that installing it would provide."""
     layout = _own_layout(project, ())
     modules = frozenset(name for name in layout.modules if not _NOT_INSTALLED.fullmatch(name))
     return Layout(layout.roots, modules, layout.renamed)
 
 
-def top_level_names(site: Path) -> set[str]:
+def installed_names(site: Path) -> set[str]:
     """What can be imported from a folder of installed packages."""
     extensions = {file.name.partition(".")[0] for file in site.glob("*.so")}
     return {*_module_names(site, depth=2), *filter(str.isidentifier, extensions)}
@@ -87,21 +85,6 @@ def _own_layout(checkout: Path, import_path: Sequence[str]) -> Layout:
     return Layout(tuple(roots), frozenset({*modules, *renamed}), renamed)
 
 
-def read_text(path: Path) -> str:
-    return decode(path.read_bytes()) if path.is_file() else ""
-
-
-def pyproject_value(checkout: Path, key: str) -> Any:
-    """The value at a dotted `key` of pyproject.toml, or `None`."""
-    try:
-        value: Any = tomllib.loads(read_text(checkout / "pyproject.toml"))
-    except tomllib.TOMLDecodeError:
-        return None  # pytest reports a broken file, as that side's failure
-    for part in key.split("."):
-        value = value.get(part) if isinstance(value, dict) else None
-    return value
-
-
 def _is_folder_in(checkout: Path, folder: str) -> bool:
     path = Path(folder)
     return not path.is_absolute() and ".." not in path.parts and (checkout / path).is_dir()
@@ -113,7 +96,7 @@ def _is_script(checkout: Path, name: str) -> bool:
 
 
 def _package_folders(checkout: Path) -> Iterator[tuple[str, str]]:
-    """What setuptools' `package_dir` says, wherever it is set."""
+    """Each package and its folder in setuptools' `package_dir`, in any of the packaging files."""
     mapping = pyproject_value(checkout, "tool.setuptools.package-dir")
     if isinstance(mapping, dict):
         yield from ((name, str(folder)) for name, folder in mapping.items())
@@ -130,10 +113,7 @@ def _is_source_root(folder: Path) -> bool:
 
 
 def _declared_roots(checkout: Path) -> Iterator[str]:
-    def listed(key: str) -> list[Any]:
-        value = pyproject_value(checkout, f"tool.{key}")
-        return value if isinstance(value, list) else [value] if value else []
-
+    """The import roots that the packaging files name, in any backend's words."""
     for name, folder in _package_folders(checkout):
         if not name or Path(folder).name == name:
             yield str(Path(folder).parent) if name else folder
@@ -145,12 +125,10 @@ def _declared_roots(checkout: Path) -> Iterator[str]:
         "uv.build-backend.module-root",
         "pytest.ini_options.pythonpath",
     ):
-        yield from map(str, listed(key))
-    for package in listed("hatch.build.targets.wheel.packages") + listed(
-        "scikit-build.wheel.packages"
-    ):
-        yield str(Path(str(package)).parent)
-    for package in listed("poetry.packages"):
+        yield from map(str, pyproject_list(checkout, f"tool.{key}"))
+    for key in ("tool.hatch.build.targets.wheel.packages", "tool.scikit-build.wheel.packages"):
+        yield from (str(Path(str(package)).parent) for package in pyproject_list(checkout, key))
+    for package in pyproject_list(checkout, "tool.poetry.packages"):
         if isinstance(package, dict):
             yield str(package.get("from", "."))
     for name in ("setup.py", "setup.cfg"):
@@ -158,7 +136,7 @@ def _declared_roots(checkout: Path) -> Iterator[str]:
 
 
 def _module_names(folder: Path, depth: int) -> Iterator[str]:
-    """`depth` is how many levels of namespace package to look through."""
+    """The modules and packages in `folder`, through `depth` levels of namespace packages."""
     for entry in folder.iterdir():
         if not entry.stem.isidentifier() or entry.stem.startswith("__"):
             continue

@@ -6,8 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from drperf.worker.suites import is_config
-from drperf.workspace.project.layout import PACKAGING_FILES, inner_layout, read_text
-from drperf.workspace.project.packaging_files import is_project, read_declaration
+from drperf.workspace.project.layout import project_layout
+from drperf.workspace.project.packaging_files import (
+    PACKAGING_FILES,
+    is_project,
+    read_metadata,
+    read_text,
+)
 
 _NOT_THE_PROJECT = {
     *("tests", "test", "testing", "docs", "doc", "examples", "example", "templates", "fixtures"),
@@ -29,11 +34,11 @@ def find_projects(
 ) -> list[str]:
     """The projects in subfolders that hold the suite, or that it imports, directly or not.
 
-    A name that two of them provide chooses neither. The rest are left alone, and never built.
+    An import that two projects provide chooses neither. Projects not chosen are never built.
     """
     named = [suite.partition("::")[0] for suite in suites]
     paths = [path for path in named if any((top / path).exists() for top in checkouts)]
-    commands = paths != named  # the one kind of suite that is no path
+    commands = paths != named  # commands are the one kind of suite that is no path
     return sorted({p for top in checkouts for p in _used(top, paths, import_path, commands)})
 
 
@@ -81,16 +86,17 @@ def _subprojects(checkout: Path) -> Iterator[str]:
 
 
 def _names(checkout: Path, project: str) -> set[str]:
-    """An extension has no Python file to find it by."""
+    """The names that `project` provides, with its extensions, which have no Python file."""
     folder = checkout / project
-    names = {*inner_layout(folder).modules, *_EXTENSION.findall(read_text(folder / "setup.py"))}
-    if not names and project != "." and (name := read_declaration(folder).name):
+    names = {*project_layout(folder).modules, *_EXTENSION.findall(read_text(folder / "setup.py"))}
+    if not names and project != "." and (name := read_metadata(folder).name):
         names.add(name.replace("-", "_"))
     return names
 
 
 def _sources(checkout: Path, project: str) -> list[str]:
-    layout = inner_layout(checkout / project)
+    """The paths where `project`'s Python code may be."""
+    layout = project_layout(checkout / project)
     places = [
         *layout.renamed.values(),
         *(

@@ -3,29 +3,62 @@
 import ast
 import configparser
 import re
+import tomllib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drperf.workspace.project.layout import pyproject_value, read_text
+from packaging.requirements import InvalidRequirement, Requirement
 
+from drperf.storage.reading import decode
+
+PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 COMPUTED = object()  # an argument of `setup()` that only running it would give
 
 
 @dataclass(frozen=True)
-class Declaration:
+class Metadata:
     name: str | None
     version: str | None
     summary: str | None
     dependencies: tuple[str, ...]
-    extras: Mapping[str, tuple[str, ...]]  # dependency groups too
+    extras: Mapping[str, tuple[str, ...]]  # with the dependency groups
     entry_points: Mapping[str, Mapping[str, str]]
 
 
+def read_text(path: Path) -> str:
+    return decode(path.read_bytes()) if path.is_file() else ""
+
+
+def pyproject_value(folder: Path, key: str) -> Any:
+    """The value at a dotted `key` of pyproject.toml, or `None`."""
+    try:
+        value: Any = tomllib.loads(read_text(folder / "pyproject.toml"))
+    except tomllib.TOMLDecodeError:
+        return None  # pytest reports a broken file, as that side's failure
+    for part in key.split("."):
+        value = value.get(part) if isinstance(value, dict) else None
+    return value
+
+
+def pyproject_list(folder: Path, key: str) -> list[Any]:
+    """As `pyproject_value`, for a setting that is a list or a single item."""
+    value = pyproject_value(folder, key) or []
+    return value if isinstance(value, list) else [value]
+
+
+def parse_requirements(texts: Iterable[object]) -> Iterator[Requirement]:
+    """Those of `texts` that are valid requirements."""
+    for text in texts:
+        with suppress(InvalidRequirement):
+            yield Requirement(str(text))
+
+
 def is_project(folder: Path) -> bool:
-    """A pyproject.toml that only configures tools does not make one."""
+    """Whether `folder` can be installed: its packaging files do more than configure tools."""
     tables = ("project", "build-system", "tool.poetry")
     return (
         any(pyproject_value(folder, table) for table in tables)
@@ -34,7 +67,11 @@ def is_project(folder: Path) -> bool:
     )
 
 
-def read_declaration(folder: Path) -> Declaration:
+def build_backend(folder: Path) -> str:
+    return str(pyproject_value(folder, "build-system.build-backend") or "setuptools")
+
+
+def read_metadata(folder: Path) -> Metadata:
     project, poetry = (_table(pyproject_value(folder, key)) for key in ("project", "tool.poetry"))
     call, cfg = setup_arguments(folder), setup_cfg(folder)
 
@@ -62,7 +99,7 @@ def read_declaration(folder: Path) -> Declaration:
     }
     if scripts := project.get("scripts") or poetry.get("scripts"):
         groups["console_scripts"] = scripts
-    return Declaration(
+    return Metadata(
         name=text("name"),
         version=text("version"),
         summary=text("description"),

@@ -1,14 +1,15 @@
 """Finding the suite, and telling its files from the code under test."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from drperf.errors import DrPerfError
 from drperf.spelling import nearest
 from drperf.worker.suites import KINDS, claim_all, commands, defines_benchmarks, is_config
 from drperf.worker.suites.files import BENCHMARK_FOLDER, BENCHMARKS, files, outermost
-from drperf.workspace.project.layout import PACKAGING_FILES, Layout
+from drperf.workspace.project.layout import Layout
+from drperf.workspace.project.packaging_files import PACKAGING_FILES
 
 _TEST_FOLDER = re.compile(r"tests?|testing")
 _TOOLING = {"setup", "conftest", "noxfile", "versioneer", "test", "tests"}
@@ -39,7 +40,7 @@ def find_suites(checkouts: Sequence[Path], named: Sequence[str]) -> tuple[str, .
 
 
 def _hint(suite: str, checkouts: Sequence[Path]) -> str:
-    """Each part of the path is mended in turn."""
+    """Suggest an existing path, by correcting the spelling of each part of `suite` in turn."""
     path, separator, test = suite.replace("\\", "/").partition("::")
     meant = PurePosixPath()
     for part in PurePosixPath(path).parts:
@@ -50,35 +51,41 @@ def _hint(suite: str, checkouts: Sequence[Path]) -> str:
     return f"; did you mean {meant}{separator}{test}?"
 
 
-def is_benchmark_file(
-    path: str, suites: Sequence[str], layout: Layout, checkouts: Sequence[Path]
-) -> bool:
-    """Whether `path` is a benchmark module, or a conftest, helper or data file of the suite.
+def benchmark_files(
+    paths: Iterable[str], suites: Sequence[str], layout: Layout, checkouts: Sequence[Path]
+) -> list[str]:
+    """Those of `paths` that are benchmark modules, or the suite's conftests, helpers or data.
 
-    In doubt it is not: code under test that ran on both sides would hide its own regression.
+    In doubt a file is left out: code under test that ran on both sides would hide its regression.
     """
-    file = PurePosixPath(path)
     named = [name.partition("::")[0] for name in suites if name != commands.SUITE]
     configs = list(filter(is_config, named))
     claims = (sources for top in checkouts for sources in claim_all(top, configs).values())
-    roots = [source.path for sources in claims for source in sources]
-    for suite in map(PurePosixPath, dict.fromkeys([*named, *roots])):
-        if file == suite:
-            return True
-        if file.name == "conftest.py" and (file.parent in suite.parents or suite in file.parents):
-            return True
-        if suite in file.parents and any(defines_benchmarks(top / path) for top in checkouts):
-            return True
-        if any(
-            _is_folder_of(suite, folder, checkouts) and _holds_only_suite(folder, layout, checkouts)
-            for folder in file.parents[:-1]
-        ):
-            return True
-    return False
+    roots = {*named, *(source.path for sources in claims for source in sources)}
+    return [
+        path
+        for path in paths
+        if any(_belongs(PurePosixPath(path), PurePosixPath(r), layout, checkouts) for r in roots)
+    ]
+
+
+def _belongs(
+    file: PurePosixPath, suite: PurePosixPath, layout: Layout, checkouts: Sequence[Path]
+) -> bool:
+    if file == suite:
+        return True
+    if file.name == "conftest.py" and (file.parent in suite.parents or suite in file.parents):
+        return True
+    if suite in file.parents and any(defines_benchmarks(top / file) for top in checkouts):
+        return True
+    return any(
+        _is_folder_of(suite, folder, checkouts) and _holds_only_suite(folder, layout, checkouts)
+        for folder in file.parents[:-1]
+    )
 
 
 def _is_folder_of(suite: PurePosixPath, folder: PurePosixPath, checkouts: Sequence[Path]) -> bool:
-    """The suite's own folder, a benchmark folder around it, or one with benchmarks inside it."""
+    """Whether `folder` is the suite's own, or a benchmark or test folder around or inside it."""
     if folder == (suite.parent if suite.suffix == ".py" else suite):
         return True
     named = bool(BENCHMARK_FOLDER.fullmatch(folder.name))
@@ -92,6 +99,7 @@ def _is_folder_of(suite: PurePosixPath, folder: PurePosixPath, checkouts: Sequen
 
 
 def _holds_only_suite(folder: PurePosixPath, layout: Layout, checkouts: Sequence[Path]) -> bool:
+    """Whether `folder` is sure to hold no code under test."""
     roots = [PurePosixPath(root) for root in layout.roots]
     if any(folder in root.parents for root in roots):
         return False

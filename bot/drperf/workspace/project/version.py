@@ -7,22 +7,20 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from drperf.workspace.git import Repository
-from drperf.workspace.project.layout import (
+from drperf.workspace.git.clones import VERSION_FROM_GIT
+from drperf.workspace.project.layout import project_layout
+from drperf.workspace.project.packaging_files import (
     PACKAGING_FILES,
-    inner_layout,
+    pyproject_list,
     pyproject_value,
+    read_metadata,
     read_text,
+    setup_cfg,
 )
-from drperf.workspace.project.packaging_files import read_declaration, setup_cfg
 
-# Written so that both Python and `git grep -E` read it.
-FROM_GIT = (
-    "setuptools[_-]scm|use_scm_version|hatch-vcs|versioneer|versioningit|dunamai|pbr"
-    "|(dynamic|git)-versioning|source *= *.(scm|vcs).|git.{1,6}describe"
-)
 _ASSIGNED = re.compile(r"""^(?:__version__|VERSION|version)\b[^'"\n]*=\s*['"]([^'"]+)""", re.M)
 _USUAL_MODULES = ("__init__", "version", "_version", "__version__", "__about__")
-# The tables that ask for a version file, with its key, and those of its template.
+# Each tool that writes a version file: its table, the key of the path, and that of the template.
 _VERSION_FILES = (
     ("setuptools_scm", "version_file", "version_file_template"),
     ("setuptools_scm", "write_to", "write_to_template"),
@@ -47,7 +45,7 @@ def find_version(folder: Path) -> str | None:
 
 
 def write_version_files(folder: Path, version: str) -> None:
-    """Write those that a build would have, if they are missing."""
+    """Write the version files that a build would have written, if they are missing."""
     for table, key, template_key in _VERSION_FILES:
         name = pyproject_value(folder, f"tool.{table}.{key}")
         if not isinstance(name, str):
@@ -70,9 +68,10 @@ def describe(folder: Path) -> str | None:
 
 
 def _candidates(folder: Path) -> Iterator[str | None]:
-    declared = read_declaration(folder).version
-    yield None if declared in ("0", "0.0.0") else declared  # those hold a plugin's place
-    if re.search(FROM_GIT, "".join(read_text(folder / name) for name in PACKAGING_FILES)):
+    """Texts that may be the version, the most trustworthy first."""
+    declared = read_metadata(folder).version
+    yield None if declared in ("0", "0.0.0") else declared  # placeholders for a plugin
+    if re.search(VERSION_FROM_GIT, "".join(read_text(folder / name) for name in PACKAGING_FILES)):
         yield _from_tag(folder)
     for file in _files_with_version(folder):
         text = read_text(file)
@@ -81,7 +80,7 @@ def _candidates(folder: Path) -> Iterator[str | None]:
 
 
 def _from_tag(folder: Path) -> str | None:
-    """Past a tag, a development release of the next version, as setuptools-scm has it."""
+    """The tag's version, or past it a development release of the next, as in setuptools-scm."""
     found = re.search(r"(\d+(?:\.\d+)*(?:\.?[a-z]+\d+)?)-(\d+)-(g\w+)$", describe(folder) or "")
     if found is None:
         return None
@@ -97,13 +96,12 @@ def _files_with_version(folder: Path) -> Iterator[Path]:
     kind, _, named = setup_cfg(folder).get("metadata", {}).get("version", "").partition(":")
     dynamic = "tool.setuptools.dynamic.version"
     for key in (f"{dynamic}.file", "tool.hatch.version.path", "tool.pdm.version.path"):
-        value = pyproject_value(folder, key) or []
-        yield from (folder / str(name) for name in (value if isinstance(value, list) else [value]))
+        yield from (folder / str(name) for name in pyproject_list(folder, key))
     if kind == "file":
         yield folder / named.strip()
-    layout = inner_layout(folder)
+    layout = project_layout(folder)
     attribute = pyproject_value(folder, f"{dynamic}.attr") or (kind == "attr" and named) or ""
-    own = (read_declaration(folder).name or "").replace("-", "_").lower()
+    own = (read_metadata(folder).name or "").replace("-", "_").lower()
     modules = [str(attribute).strip().rpartition(".")[0]]
     modules += [own] if own in layout.modules else sorted(layout.modules)
     for module in filter(None, modules):

@@ -1,21 +1,30 @@
-"""Giving a checkout the history and tags from which projects take their version."""
+"""Temporary clones that read the user's objects in place, and the tags that they need.
+
+`git worktree` would write to the user's repository, and `git clone --shared` copies a shallow one.
+"""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.git import Repository, remote_name
-from drperf.workspace.project.layout import PACKAGING_FILES
-from drperf.workspace.project.version import FROM_GIT
 
+# Signs that a project asks git for its version. Both Python and `git grep -E` read the pattern.
+VERSION_FROM_GIT = (
+    "setuptools[_-]scm|use_scm_version|hatch-vcs|versioneer|versioningit|dunamai|pbr"
+    "|(dynamic|git)-versioning|source *= *.(scm|vcs).|git.{1,6}describe"
+)
+_MAY_ASK_GIT = (
+    *("pyproject.toml", "setup.py", "setup.cfg"),
+    *("meson.build", "CMakeLists.txt", "version*.py", "__init__.py"),
+)
 _STORED = "drperf-history"
-_MAY_ASK_GIT = (*PACKAGING_FILES, "meson.build", "CMakeLists.txt", "version*.py", "__init__.py")
 _REMOTE_SETTINGS = r"^((lfs|http|credential|url|protocol)\.|remote\..*url$|core\.sshcommand$)"
 
 
-def borrow_history(repo: Repository, commit: str, folder: Path) -> Repository:
+def borrow_objects(repo: Repository, commit: str, folder: Path) -> Repository:
     """Give `folder` a repository of its own, which reads `repo`'s objects."""
     own = _empty(repo, folder)
     git_dir = folder / ".git"
@@ -27,20 +36,19 @@ def borrow_history(repo: Repository, commit: str, folder: Path) -> Repository:
     return own
 
 
-def lacks_tags(repo: Repository, commit: str) -> bool:
-    """Whether the project asks git for its version, and the clone stops short of any tag."""
-    if not repo.is_shallow():
-        return False
+def lacks_tags(repo: Repository, commits: Iterable[str]) -> bool:
+    """Whether a commit asks git for its version, and the clone stops short of its tag."""
     files = [f":(glob)**/{name}" for name in _MAY_ASK_GIT]
-    return (
+    return repo.is_shallow() and any(
         repo.ask("describe", "--tags", commit) is None
-        and repo.ask("grep", "--quiet", "-E", FROM_GIT, commit, "--", *files) is not None
+        and repo.ask("grep", "--quiet", "-E", VERSION_FROM_GIT, commit, "--", *files) is not None
+        for commit in commits
     )
 
 
 def store_history(repo: Repository, commits: Sequence[str]) -> None:
-    """Keep in `repo` what `deepen` would fetch, so that it needs no credentials."""
-    if any(lacks_tags(repo, commit) for commit in commits):
+    """Keep in `repo` what `deepen` would fetch, for a later step that has no credentials."""
+    if lacks_tags(repo, commits):
         _fetch_history(repo, repo.git_path(_STORED))
 
 
@@ -60,7 +68,7 @@ def deepen(repo: Repository, checkouts: Sequence[Path], scratch: Path) -> bool:
 
 @contextmanager
 def with_remotes(repo: Repository, other: Repository) -> Iterator[Repository]:
-    """`other`, able to reach `repo`'s remotes for a while. The settings may hold credentials."""
+    """Lend `other` the settings that reach `repo`'s remotes. They may hold credentials."""
     listing = repo.ask("config", "-z", "--local", "--includes", "--get-regexp", _REMOTE_SETTINGS)
     env = {k: v for k, v in repo.env.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
     with scratch_folder() as private:
@@ -75,7 +83,7 @@ def with_remotes(repo: Repository, other: Repository) -> Iterator[Repository]:
 
 
 def _fetch_history(repo: Repository, folder: Path) -> bool:
-    """Commits and tags alone, which are a small part of most repositories."""
+    """Fetch commits and tags into `folder`, without the files, which are most of the size."""
     if (remote := remote_name(repo)) is None:
         return False
     edges = repo.git_path("shallow").read_text().split()
