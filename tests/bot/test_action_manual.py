@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from drperf.github.events.tasks import RUN_LABEL, SKIP_LABEL
-from drperf.github.handover.policy import Policy
+from drperf.github.plan import Policy
 from drperf.github.planning.commands import COMMANDS
 from drperf.github.runner.engine_inputs import engine_inputs
 from drperf.github.runner.inputs import FOR_ANY_JOB, FOR_CONTAINERS, Inputs
+from drperf.github.runner.tasks import RUN_LABEL, SKIP_LABEL
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())

@@ -8,8 +8,8 @@ import pytest
 from fake_runner import measurement
 
 from drperf import pipeline
-from drperf.github.handover.folders import Folders
-from drperf.github.runner.job import Job
+from drperf.github.runner.folders import Folders
+from drperf.github.runner.job import WorkflowJob
 from drperf.model import Run
 from drperf.storage import RUN_FILE, write_record
 
@@ -82,7 +82,7 @@ def test_while_publishing_the_result_is_still_posted(server, github, opened, mon
 )
 def test_the_comment_says_how_measuring_ended(github, opened, result, left, words):
     opened.step("plan")
-    Folders.between_steps(Job(opened.environ)).leave_ending(left)
+    Folders.between_steps(WorkflowJob(opened.environ)).leave_ending(left)
     opened.environ["INPUT_MEASURE_RESULT"] = result
     opened.step("publish")
     said = [way for way in ("cancelled", "crashed", "timed out") if way in github.reports()[0]]
@@ -94,7 +94,7 @@ def test_the_comment_says_how_measuring_ended(github, opened, result, left, word
 def test_good_results_of_a_run_that_was_cut_short_do_not_pass(github, opened):
     opened.step("plan")
     opened.write_run(ratio=1)
-    Folders.between_steps(Job(opened.environ)).leave_ending("Measuring timed out.")
+    Folders.between_steps(WorkflowJob(opened.environ)).leave_ending("Measuring timed out.")
     opened.step("publish")
     assert "Measuring timed out." in github.reports()[0].partition("<details")[0]
     assert opened.outputs["conclusion"] == "incomplete"

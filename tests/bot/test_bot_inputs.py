@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from drperf.github.events.parsing import MAX_EVENT_SIZE
-from drperf.github.handover.policy import Policy
+from drperf.github.plan import Policy
+from drperf.github.runner.events import MAX_EVENT_SIZE
 from drperf.github.runner.inputs import Inputs
 
 WRAPPINGS = ["{}", "  {} ", "{}\n", "{}\r\n", "\ufeff{}\r\n"]

@@ -8,17 +8,21 @@ import pytest
 import drperf.github
 
 ROOT = Path(drperf.github.__file__).parent
-SHARED = ["runner", "api", "events", "handover", "state", "display"]
+SHARED = ["runner", "api", "plan", "state", "display"]
 MAY_IMPORT = {name: SHARED[:index] for index, name in enumerate(SHARED)} | {
+    "plan": ["runner"],
+    "state": ["runner"],  # nothing that makes a request
     "planning": SHARED,
-    "measuring": ["runner", "handover"],  # nothing that needs the token
+    "measuring": ["runner", "plan"],  # nothing that needs the token
     "watching": SHARED,
-    "publishing": SHARED,
-    "relaying": [*SHARED, "planning", "publishing"],
+    "publishing": [*SHARED, "planning"],
 }
+ENTRY_POINTS = ("action", "chores", "last_resort")
+PARTS = {path.stem: path for path in ROOT.glob("[a-z]*") if path.stem not in ENTRY_POINTS}
 
 
-@pytest.mark.parametrize("package", sorted(p.parent.name for p in ROOT.glob("*/__init__.py")))
-def test_a_package_imports_only_those_below_it(package):
-    source = "".join(file.read_text() for file in (ROOT / package).rglob("*.py"))
-    assert set(re.findall(r"drperf\.github\.(\w+)", source)) <= {package, *MAY_IMPORT[package]}
+@pytest.mark.parametrize("part", sorted(PARTS))
+def test_a_part_imports_only_those_below_it(part):
+    files = PARTS[part].rglob("*.py") if PARTS[part].is_dir() else [PARTS[part]]
+    source = "".join(file.read_text() for file in files)
+    assert set(re.findall(r"drperf\.github\.(\w+)", source)) <= {part, *MAY_IMPORT[part]}

@@ -6,7 +6,7 @@ import pytest
 from fake_github import REPOSITORY, TOKEN, git
 
 from drperf.errors import DrPerfError
-from drperf.github.handover.plan import Plan
+from drperf.github.plan import Plan
 
 
 def test_base_is_the_merge_base(github, job):

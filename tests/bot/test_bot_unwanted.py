@@ -9,7 +9,7 @@ from fake_server import Fault
 
 from drperf import pipeline
 from drperf.github import chores
-from drperf.github.runner.job import Job
+from drperf.github.runner.job import WorkflowJob
 
 CHANGES = {
     "has superseded": lambda github: github.push(),
@@ -52,7 +52,7 @@ def test_a_push_that_the_api_does_not_show_yet_is_measured(github, job):
 def chore(name, planned):
     """The reason that it gives for stopping."""
     (folder := planned.handover / "watch").mkdir(exist_ok=True)
-    assert chores.do(name, Job(planned.environ)) == 0
+    assert chores.do(name, WorkflowJob(planned.environ)) == 0
     return (folder / "stop").read_text() if (folder / "stop").exists() else None
 
 
@@ -121,7 +121,7 @@ def test_a_run_without_containers_is_stopped(github, job, monkeypatch, request, 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setattr(pipeline, "measure", measure)
-    monkeypatch.setattr("drperf.github.watching.watcher.INTERVAL", 0.02)
+    monkeypatch.setattr("drperf.github.watching.INTERVAL", 0.02)
     opened = job(github.open_pull())
     head = github.pulls[7].head
     assert opened.step(None) == 0

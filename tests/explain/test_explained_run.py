@@ -2,7 +2,7 @@
 
 import pytest
 
-from drperf.github.display.check_message import CheckMessage
+from drperf.github.display.texts import CheckMessage
 from drperf.model import Report
 from drperf.report.markdown import PullContext, render_comment
 from projects import compare, make_repo

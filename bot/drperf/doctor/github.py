@@ -7,11 +7,11 @@ from drperf.doctor.finding import Finding
 from drperf.errors import DrPerfError
 from drperf.github.api.client import Client
 from drperf.github.api.transport import ApiError
-from drperf.github.runner.job import Job
+from drperf.github.runner.job import WorkflowJob
 from drperf.scaffold import APPROVAL_ADVICE
 
 _ORIGIN = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^/:]+)(?::\d+)?[/:]([\w.-]+/[\w.-]+?)(?:\.git)?/?")
-_NEEDS = "`contents: read`, `pull-requests: write`, `checks: write` and `statuses: write`"
+_PERMISSIONS = "`contents: read`, `pull-requests: write`, `checks: write` and `statuses: write`"
 
 
 def check_github(origin: str, environ: Mapping[str, str]) -> Iterator[Finding]:
@@ -37,19 +37,21 @@ def host_and_name(origin: str) -> tuple[str, str]:
 def _connect(origin: str, environ: Mapping[str, str]) -> tuple[Client | None, Finding]:
     host, name = host_and_name(origin)
     defaults = {"GITHUB_TOKEN": environ.get("GH_TOKEN", ""), "GITHUB_REPOSITORY": name}
-    job = Job(defaults | {key: value for key, value in environ.items() if value})
+    job = WorkflowJob(defaults | {key: value for key, value in environ.items() if value})
     if not job.get("GITHUB_TOKEN"):
-        remedy = f"Set it to check it here. In a workflow, give the job {_NEEDS}."
+        remedy = f"Set it to check it here. In a workflow, give the job {_PERMISSIONS}."
         return None, Finding("warning", "token", "GITHUB_TOKEN is not set", remedy)
     # The token goes to no server that the user has not named.
     if not job.get("GITHUB_REPOSITORY") or not (job.get("GITHUB_API_URL") or host == "github.com"):
         remedy = "Set GITHUB_REPOSITORY, and GITHUB_API_URL such as https://HOST/api/v3."
         return None, Finding("warning", "token", "origin is not on github.com", remedy)
     try:
-        client = Client(job.api_url, job.token, job.repository)
+        client = Client(job)
         client.reach_repository()
     except DrPerfError as error:
-        remedy = f"Use a current token for this repository, with {_NEEDS}."
+        remedy = f"Use a current token for this repository, with {_PERMISSIONS}."
         return None, Finding("FAILED", "token", str(error), remedy)
     # GitHub does not tell a token what it may write, short of trying.
-    return client, Finding("ok", "token", f"it can read {job.repository}; a job needs {_NEEDS}")
+    return client, Finding(
+        "ok", "token", f"it can read {job.repository}; a job needs {_PERMISSIONS}"
+    )

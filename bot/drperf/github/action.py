@@ -5,16 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drperf.errors import DrPerfError
-from drperf.github.events.parsing import WorkflowRunEvent, read_event
-from drperf.github.events.tasks import Ignore, Task, task_for
-from drperf.github.handover.folders import CANCELLED, Folders
-from drperf.github.runner.cancellation import cancellation_deferred
-from drperf.github.runner.job import Job
-from drperf.github.runner.log import annotate, log
+from drperf.github.runner.events import WorkflowRunEvent, read_event
+from drperf.github.runner.folders import CANCELLED, Folders
+from drperf.github.runner.job import WorkflowJob, annotate, cancellation_deferred, log
+from drperf.github.runner.tasks import Ignore, Task, task_for
 
 if TYPE_CHECKING:
     from drperf.github.api.client import Client
-    from drperf.github.handover.plan import Plan
+    from drperf.github.plan import Plan
 
 
 def run_action(step: str | None, environ: Mapping[str, str]) -> int:
@@ -26,12 +24,12 @@ def run_action(step: str | None, environ: Mapping[str, str]) -> int:
         "publish": _publish_step,
     }
     try:
-        return steps[step](Job(environ))
+        return steps[step](WorkflowJob(environ))
     except OSError as error:
         raise DrPerfError(str(error)) from None
 
 
-def _plan_step(job: Job) -> int:
+def _plan_step(job: WorkflowJob) -> int:
     if _is_relay(job):
         log("nothing to plan: on workflow_run, publish does it all")
         return 0
@@ -45,7 +43,7 @@ def _plan_step(job: Job) -> int:
     return 0
 
 
-def _measure_step(job: Job) -> int:
+def _measure_step(job: WorkflowJob) -> int:
     folders = Folders.between_steps(job)
     if _is_relay(job) or (plan := _read_plan(folders)) is None:
         log("nothing to measure")
@@ -54,7 +52,7 @@ def _measure_step(job: Job) -> int:
     return 0
 
 
-def _publish_step(job: Job) -> int:
+def _publish_step(job: WorkflowJob) -> int:
     folders = Folders.between_steps(job)
     if _is_relay(job):  # which trusts no plan that it finds
         run = _read_task(job)
@@ -66,7 +64,7 @@ def _publish_step(job: Job) -> int:
         return _publish(job, _connect(job), plan, folders)
 
 
-def _all_steps(job: Job) -> int:
+def _all_steps(job: WorkflowJob) -> int:
     if (task := _read_task(job)) is None:
         return 0
     for warning in job.inputs.unused_without_containers():
@@ -82,7 +80,7 @@ def _all_steps(job: Job) -> int:
             make_plan(job, client, task, folders, isolated=False)
             # Read before the code under test runs, since nothing here keeps it from the file.
             if plan := _read_plan(folders):
-                from drperf.github.watching.in_process import stopping_if_unwanted
+                from drperf.github.watching import stopping_if_unwanted
 
                 with stopping_if_unwanted(_connect(job), plan, folders):
                     _measure(job, plan, folders)
@@ -97,13 +95,14 @@ def _all_steps(job: Job) -> int:
         return status
 
 
-def _is_relay(job: Job) -> bool:
+def _is_relay(job: WorkflowJob) -> bool:
     return job.get("GITHUB_EVENT_NAME") == "workflow_run"
 
 
-def _read_task(job: Job) -> Task | None:
-    event = read_event(job.require("GITHUB_EVENT_NAME"), Path(job.require("GITHUB_EVENT_PATH")))
-    task = task_for(event, job.get("GITHUB_REPOSITORY") or "")
+def _read_task(job: WorkflowJob) -> Task | None:
+    name, repository = job.require("GITHUB_EVENT_NAME"), job.get("GITHUB_REPOSITORY") or ""
+    event = read_event(name, Path(job.require("GITHUB_EVENT_PATH")))
+    task = task_for(event, repository) if event else Ignore(f"Dr. Perf does not act on {name}")
     if isinstance(task, Ignore):
         log(f"nothing to do: {task.reason}")
         job.set_output("conclusion", "skipped")
@@ -114,32 +113,32 @@ def _read_task(job: Job) -> Task | None:
 def _read_plan(folders: Folders) -> "Plan | None":
     if not folders.has_plan():
         return None
-    from drperf.github.handover.plan import Plan
+    from drperf.github.plan import Plan
     from drperf.storage import read_record
 
     return read_record(folders.plan_file, Plan)
 
 
-def _connect(job: Job) -> "Client":
+def _connect(job: WorkflowJob) -> "Client":
     from drperf.github.api.client import Client
 
-    return Client(job.api_url, job.token, job.repository)
+    return Client(job)
 
 
-def _measure(job: Job, plan: "Plan", folders: Folders) -> None:
+def _measure(job: WorkflowJob, plan: "Plan", folders: Folders) -> None:
     from drperf.github.measuring.step import measure_plan
 
     measure_plan(job, plan, folders)
 
 
-def _publish(job: Job, client: "Client", plan: "Plan", folders: Folders) -> int:
+def _publish(job: WorkflowJob, client: "Client", plan: "Plan", folders: Folders) -> int:
     from drperf.github.publishing.step import publish
 
     return publish(job, client, plan, folders, job.inputs.parsed("measure-result", str.lower))
 
 
-def _relay(job: Job, run: WorkflowRunEvent, folders: Folders) -> int:
+def _relay(job: WorkflowJob, run: WorkflowRunEvent, folders: Folders) -> int:
     with cancellation_deferred():
-        from drperf.github.relaying.step import relay
+        from drperf.github.publishing.relay import relay
 
         return relay(job, _connect(job), run, folders)

@@ -6,22 +6,21 @@ import time
 
 from drperf.errors import DrPerfError
 from drperf.github.api.client import Client
-from drperf.github.handover.folders import Folders
-from drperf.github.handover.plan import Plan
-from drperf.github.handover.setup_files import export_files
-from drperf.github.runner.job import Job
-from drperf.github.runner.log import annotate
-from drperf.github.watching.watcher import watch, why_stop
+from drperf.github.plan import Plan
+from drperf.github.planning.fetch import export_files
+from drperf.github.runner.folders import Folders
+from drperf.github.runner.job import WorkflowJob, annotate
+from drperf.github.watching import watch, why_stop
 from drperf.storage import read_record, write_text
 from drperf.workspace.git import Repository
 
 
-def _look(job: Job, plan: Plan, folders: Folders) -> None:
-    """Once, before anything is built: the job may have waited for hours."""
-    _stop(folders, why_stop(plan, _connect(job).poll_pull(plan.number)))
+def _look(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
+    """Ask once whether to stop, before anything is built: the job may have waited for hours."""
+    _stop(folders, why_stop(plan, Client(job).poll_pull(plan.number)))
 
 
-def _watch(job: Job, plan: Plan, folders: Folders) -> None:
+def _watch(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     def is_over_within(seconds: float) -> bool:
         for _ in range(int(seconds)):
             if not folders.watch.exists():
@@ -29,10 +28,10 @@ def _watch(job: Job, plan: Plan, folders: Folders) -> None:
             time.sleep(1)
         return False
 
-    _stop(folders, watch(_connect(job), plan, is_over_within))
+    _stop(folders, watch(Client(job), plan, is_over_within))
 
 
-def _export_setup_files(job: Job, plan: Plan, folders: Folders) -> None:
+def _export_setup_files(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     code = Repository(folders.code)
     pathspecs = job.inputs.paths(
         "setup-files", lambda path: code.ask("cat-file", "-e", f"{plan.base}:{path}") is not None
@@ -40,16 +39,12 @@ def _export_setup_files(job: Job, plan: Plan, folders: Folders) -> None:
     export_files(folders.code, plan.base, pathspecs, folders.setup)
 
 
-def _connect(job: Job) -> Client:
-    return Client(job.api_url, job.token, job.repository)
-
-
 def _stop(folders: Folders, reason: str | None) -> None:
     if reason and folders.watch.exists():
         write_text(folders.watch / "stop", reason)
 
 
-def do(chore: str, job: Job) -> int:
+def do(chore: str, job: WorkflowJob) -> int:
     chores = {"look": _look, "watch": _watch, "setup-files": _export_setup_files}
     try:
         folders = Folders.between_steps(job)
@@ -61,4 +56,4 @@ def do(chore: str, job: Job) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(do(sys.argv[1], Job(os.environ)))
+    sys.exit(do(sys.argv[1], WorkflowJob(os.environ)))

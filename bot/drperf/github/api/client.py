@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 from typing import IO
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from pydantic import ValidationError
 
@@ -20,37 +20,36 @@ from drperf.github.api.payloads import (
     Viewer,
     WorkflowRun,
 )
-from drperf.github.api.transport import ApiError, Purpose, Transport
+from drperf.github.api.transport import ApiError, Call, Transport
+from drperf.github.runner.job import WorkflowJob
 from drperf.model.validation import first_fault
 
-_PULLS = "pull-requests: write"
-_LARGEST = {"per_page": "100"}
+_PULLS, _CHECKS, _ACTIONS = "pull-requests: write", "checks: write", "actions: read"
 
 
 class Client:
-    def __init__(self, api_url: str, token: str, repository: str) -> None:
-        self._api = Transport(api_url, token)
-        self._root = f"/repos/{repository}"
+    def __init__(self, job: WorkflowJob) -> None:
+        self._api = Transport(job.api_url, job.token)
+        self._root = f"/repos/{job.repository}"
 
     def pull(self, number: int) -> PullRequest:
-        purpose = Purpose(f"read pull request #{number}", _PULLS)
-        return self._one(PullRequest, purpose, "GET", f"/pulls/{number}")
+        call = Call(f"read pull request #{number}", f"{self._root}/pulls/{number}", _PULLS)
+        return self._get(PullRequest, call)
 
     def poll_pull(self, number: int) -> PullRequest:
-        purpose = Purpose(f"watch pull request #{number}", "pull-requests: read")
-        return _parse(PullRequest, purpose, self._api.poll(purpose, f"{self._root}/pulls/{number}"))
+        path = f"{self._root}/pulls/{number}"
+        call = Call(f"watch pull request #{number}", path, "pull-requests: read")
+        return _parse(PullRequest, call, self._api.poll(call))
 
     def open_pulls(self, owner: str, branch: str) -> list[PullRequest]:
-        purpose = Purpose("list the pull requests", _PULLS)
-        return self._all(PullRequest, purpose, "/pulls", state="open", head=f"{owner}:{branch}")
+        call = Call("list the pull requests", f"{self._root}/pulls", _PULLS)
+        return self._list(PullRequest, call, state="open", head=f"{owner}:{branch}")
 
     def can_write(self, login: str) -> bool:
         # A payload's `author_association` is no use: it hides private members and ignores roles.
-        purpose = Purpose(f"read the permission of {login}")
+        path = f"{self._root}/collaborators/{quote(login)}/permission"
         try:
-            found = self._one(
-                Permission, purpose, "GET", f"/collaborators/{quote(login)}/permission"
-            )
+            found = self._get(Permission, Call(f"read the permission of {login}", path))
         except ApiError as error:
             if error.status == 404:
                 return False
@@ -58,109 +57,91 @@ class Client:
         return found.permission in ("admin", "maintain", "write")
 
     def comments(self, number: int) -> list[Comment]:
-        purpose = Purpose(f"list the comments of #{number}", _PULLS)
-        return self._all(Comment, purpose, f"/issues/{number}/comments")
+        path = f"{self._root}/issues/{number}/comments"
+        return self._list(Comment, Call(f"list the comments of #{number}", path, _PULLS))
 
     def create_comment(self, number: int, body: str) -> Comment:
-        """Sent once. After a transient error, look for the comment before calling again."""
-        purpose, path = Purpose(f"comment on #{number}", _PULLS), f"/issues/{number}/comments"
-        return self._one(Comment, purpose, "POST", path, {"body": body}, once=True)
+        """Not repeated after a transient error; call it through `create_once`."""
+        call = Call(f"comment on #{number}", f"{self._root}/issues/{number}/comments", _PULLS)
+        return _parse(Comment, call, self._api.send("POST", call, {"body": body}, once=True))
 
     def edit_comment(self, comment: int, body: str) -> None:
-        purpose = Purpose("edit the comment", _PULLS)
-        self._api.send(purpose, "PATCH", f"{self._root}/issues/comments/{comment}", {"body": body})
+        call = Call("edit the comment", f"{self._root}/issues/comments/{comment}", _PULLS)
+        self._api.send("PATCH", call, {"body": body})
 
     def delete_comment(self, comment: int) -> None:
-        purpose = Purpose("delete a duplicate comment", _PULLS)
-        self._api.send(purpose, "DELETE", f"{self._root}/issues/comments/{comment}")
+        path = f"{self._root}/issues/comments/{comment}"
+        self._api.send("DELETE", Call("delete a duplicate comment", path, _PULLS))
 
     def react(self, comment: int, reaction: str) -> None:
         path = f"{self._root}/issues/comments/{comment}/reactions"
-        self._api.send(Purpose("react to the command", _PULLS), "POST", path, {"content": reaction})
+        self._api.send("POST", Call("react to the command", path, _PULLS), {"content": reaction})
 
     def check_runs(self, commit: str, name: str) -> list[CheckRun]:
-        purpose, path = Purpose("list the checks", "checks: write"), f"/commits/{commit}/check-runs"
-        runs = self._all(CheckRun, purpose, path, key="check_runs", check_name=name)
+        call = Call("list the checks", f"{self._root}/commits/{commit}/check-runs", _CHECKS)
+        runs = self._list(CheckRun, call, key="check_runs", check_name=name)
         return [run for run in runs if run.name == name]
 
     def create_check(self, fields: Mapping[str, object]) -> CheckRun:
-        """Sent once, like a comment."""
-        purpose = Purpose("create the check", "checks: write")
-        return self._one(CheckRun, purpose, "POST", "/check-runs", fields, once=True)
+        """Not repeated after a transient error; call it through `create_once`."""
+        call = Call("create the check", f"{self._root}/check-runs", _CHECKS)
+        return _parse(CheckRun, call, self._api.send("POST", call, fields, once=True))
 
     def update_check(self, check: int, fields: Mapping[str, object]) -> None:
-        purpose = Purpose("update the check", "checks: write")
-        self._api.send(purpose, "PATCH", f"{self._root}/check-runs/{check}", fields)
+        call = Call("update the check", f"{self._root}/check-runs/{check}", _CHECKS)
+        self._api.send("PATCH", call, fields)
 
     def set_status(self, commit: str, fields: Mapping[str, object]) -> None:
-        purpose = Purpose("set the commit's status", "statuses: write")
-        self._api.send(purpose, "POST", f"{self._root}/statuses/{commit}", fields)
+        call = Call("set the commit's status", f"{self._root}/statuses/{commit}", "statuses: write")
+        self._api.send("POST", call, fields)
 
     def has_ended(self, run: int) -> bool:
-        purpose = Purpose("read the run", "actions: read")
-        return self._one(WorkflowRun, purpose, "GET", f"/actions/runs/{run}").status == "completed"
+        call = Call("read the run", f"{self._root}/actions/runs/{run}", _ACTIONS)
+        return self._get(WorkflowRun, call).status == "completed"
 
     def artifacts(self, run: int) -> list[Artifact]:
-        purpose = Purpose("list the run's artifacts", "actions: read")
-        return self._all(Artifact, purpose, f"/actions/runs/{run}/artifacts", key="artifacts")
+        path = f"{self._root}/actions/runs/{run}/artifacts"
+        return self._list(Artifact, Call("list the run's artifacts", path, _ACTIONS), "artifacts")
 
     def download(self, artifact: Artifact, file: IO[bytes], limit: int) -> None:
-        purpose = Purpose(f"download the artifact {artifact.name}", "actions: read")
         path = f"{self._root}/actions/artifacts/{artifact.id}/zip"
-        self._api.download(purpose, path, file, limit)
+        call = Call(f"download the artifact {artifact.name}", path, _ACTIONS)
+        self._api.download(call, file, limit)
 
     def reach_repository(self) -> None:
-        self._api.send(Purpose("read the repository"), "GET", self._root)
+        self._api.send("GET", Call("read the repository", self._root))
 
     def fork_approval(self) -> str:
         """Whose workflows wait for a maintainer's approval. Only an administrator may ask."""
-        path = "/actions/permissions/fork-pr-contributor-approval"
-        return self._one(ApprovalPolicy, Purpose("read the policy"), "GET", path).approval_policy
+        path = f"{self._root}/actions/permissions/fork-pr-contributor-approval"
+        return self._get(ApprovalPolicy, Call("read the policy", path)).approval_policy
 
     @cached_property
     def login(self) -> str | None:
-        """Who our comments appear to be from, if GitHub will say."""
-        purpose = Purpose("identify the token")
+        """Who the bot's comments appear to be from, if GitHub will say."""
+        call = Call("identify the token", "/user")
         try:
-            return _parse(User, purpose, self._api.send(purpose, "GET", "/user")).login
+            return self._get(User, call).login
         except ApiError as error:
             if not error.refused or error.status == 401:
                 raise
         # An app's token, the workflow's own included, may ask only through GraphQL.
         try:
-            reply = self._api.graphql(purpose, "query { viewer { login } }")
-            return f"{_parse(Viewer, purpose, reply).login.removesuffix('[bot]')}[bot]"
+            reply = self._api.graphql(call, "query { viewer { login } }")
+            return f"{_parse(Viewer, call, reply).login.removesuffix('[bot]')}[bot]"
         except DrPerfError:
             return None
 
-    def _one(
-        self,
-        kind: type[Payload],
-        purpose: Purpose,
-        verb: str,
-        path: str,
-        body: object = None,
-        *,
-        once: bool = False,
-    ) -> Payload:
-        reply = self._api.send(purpose, verb, self._root + path, body, once=once)
-        return _parse(kind, purpose, reply)
+    def _get(self, kind: type[Payload], call: Call) -> Payload:
+        return _parse(kind, call, self._api.send("GET", call))
 
-    def _all(
-        self, kind: type[Payload], purpose: Purpose, path: str, key: str = "", **query: str
-    ) -> list[Payload]:
-        found = []
-        for page in self._api.pages(purpose, f"{self._root}{path}?{urlencode(query | _LARGEST)}"):
-            items = page.get(key) if isinstance(page, dict) else page
-            if not isinstance(items, list):
-                raise ApiError(f"cannot {purpose.what}: GitHub's reply is not a list", None)
-            found += [_parse(kind, purpose, item) for item in items]
-        return found
+    def _list(self, kind: type[Payload], call: Call, key: str = "", **query: str) -> list[Payload]:
+        return [_parse(kind, call, item) for item in self._api.items(call, key, query)]
 
 
-def _parse(kind: type[Payload], purpose: Purpose, document: object) -> Payload:
+def _parse(kind: type[Payload], call: Call, document: object) -> Payload:
     try:
         return kind.model_validate(document)
     except ValidationError as invalid:
         said = f"GitHub's reply is not as documented: {first_fault(invalid)}"
-        raise ApiError(f"cannot {purpose.what}: {said}", None) from None
+        raise ApiError(f"cannot {call.purpose}: {said}", None) from None

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import requests
 from github import Auth, Github, GithubException
-from requests.utils import parse_header_links
 
 from drperf.errors import DrPerfError
-from drperf.github.runner.log import log
+from drperf.github.runner.job import log
 from drperf.units import format_bytes
 
 ATTEMPTS = 4
@@ -39,13 +39,31 @@ class ApiError(DrPerfError):
 
 
 @dataclass(frozen=True)
-class Purpose:
-    what: str  # completes "cannot …"
-    permission: str | None = None
+class Call:
+    purpose: str  # completes "cannot …"
+    path: str
+    permission: str | None = None  # that a workflow must give its job
 
 
 def pause(attempt: int) -> None:
     time.sleep(2**attempt / 4)
+
+
+def create_once(create: Callable[[], Answer], find: Callable[[], Answer | None]) -> Answer:
+    """Repeat a failed `create`, unless `find` shows that it took effect in spite of the error."""
+    attempt = 0
+    while True:
+        attempt += 1
+        try:
+            return create()
+        except ApiError as error:
+            if not error.transient:
+                raise
+            pause(attempt + 1)  # a write that GitHub gave up answering may still be landing
+            if found := find():
+                return found
+            if attempt == ATTEMPTS:
+                raise
 
 
 class Transport:
@@ -60,51 +78,49 @@ class Transport:
             auth=Auth.Token(token),
             user_agent="drperf",
             timeout=_TIMEOUT,
-            # PyGithub would repeat a POST whose reply was lost, and obey a Retry-After of hours.
+            # PyGithub's retries obey a Retry-After of hours. They also treat all POSTs alike, so
+            # they either repeat one whose reply was lost or give up on one that was rate-limited.
             retry=None,
             # A step makes a handful of requests, and a cancelled job has seconds to make them.
             seconds_between_requests=None,
             seconds_between_writes=None,
         ).requester
 
-    def send(
-        self, purpose: Purpose, verb: str, path: str, body: object = None, *, once: bool = False
-    ) -> Any:
+    def send(self, verb: str, call: Call, body: object = None, *, once: bool = False) -> Any:
         """`once` is for a request that must not take effect twice."""
-        return self._json(purpose, verb, path, body, once)[1]
+        return self._json(verb, call, once, input=body)[1]
 
-    def poll(self, purpose: Purpose, path: str) -> Any:
-        """An answer that has not changed since the last costs none of the rate limit."""
-        tag, known = self._polled.get(path, (None, None))
-        condition = {"If-None-Match": tag} if tag else {}
-        headers, reply = self._persist(
-            purpose, lambda: self._requester.requestJsonAndCheck("GET", path, headers=condition)
-        )
+    def poll(self, call: Call) -> Any:
+        """A GET whose answer, if it is the same as the last, costs none of the rate limit."""
+        tag, known = self._polled.get(call.path, (None, None))
+        headers, reply = self._json("GET", call, headers={"If-None-Match": tag} if tag else {})
         if reply is not None:
-            self._polled[path] = (headers.get("etag"), reply)
+            self._polled[call.path] = (headers.get("etag"), reply)
         return known if reply is None else reply
 
-    def pages(self, purpose: Purpose, path: str) -> Iterator[Any]:
-        for _ in range(_MAX_PAGES):
-            headers, page = self._json(purpose, "GET", path, None, False)
-            yield page
-            links = {link.get("rel"): link for link in parse_header_links(headers.get("link", ""))}
-            if "next" not in links:
+    def items(self, call: Call, key: str, query: Mapping[str, str]) -> Iterator[Any]:
+        """The items on every page. Some replies are the list, and others hold it under `key`."""
+        # By number: behind a proxy, the link to the next page names a host that is not the API's.
+        for number in range(1, _MAX_PAGES + 1):
+            paging = {"per_page": 100, "page": number}
+            headers, page = self._json("GET", call, parameters={**query, **paging})
+            if not isinstance(items := page.get(key) if isinstance(page, dict) else page, list):
+                raise ApiError(f"cannot {call.purpose}: GitHub's reply is not a list", None)
+            yield from items
+            if 'rel="next"' not in headers.get("link", ""):
                 return
-            # Behind a proxy the link names another host, which must not get the token.
-            path = f"{path.partition('?')[0]}?{urlsplit(links['next']['url']).query}"
 
-    def graphql(self, purpose: Purpose, query: str) -> Any:
-        return self._persist(purpose, lambda: self._requester.graphql_query(query, {})[1])
+    def graphql(self, call: Call, query: str) -> Any:
+        return self._persist(call, lambda: self._requester.graphql_query(query, {})[1])
 
-    def download(self, purpose: Purpose, path: str, file: IO[bytes], limit: int) -> None:
+    def download(self, call: Call, file: IO[bytes], limit: int) -> None:
         def get(url: str, headers: dict[str, str]) -> requests.Response:
             return requests.get(
                 url, headers=headers, stream=True, timeout=_TIMEOUT, allow_redirects=not headers
             )
 
         def fetch() -> None:
-            reply = get(self._api_url + path, {"Authorization": f"token {self._token}"})
+            reply = get(self._api_url + call.path, {"Authorization": f"token {self._token}"})
             if reply.is_redirect:  # to a store that must not get the token
                 reply.close()
                 reply = get(urljoin(reply.url, reply.headers["location"]), {})
@@ -118,31 +134,30 @@ class Transport:
                     file.write(chunk)
                     if file.tell() > limit:
                         raise DrPerfError(
-                            f"cannot {purpose.what}: it is over {format_bytes(limit)}"
+                            f"cannot {call.purpose}: it is over {format_bytes(limit)}"
                         )
 
-        self._persist(purpose, fetch)
+        self._persist(call, fetch)
 
     def _json(
-        self, purpose: Purpose, verb: str, path: str, body: object, once: bool
+        self, verb: str, call: Call, once: bool = False, **options: Any
     ) -> tuple[dict[str, Any], Any]:
-        return self._persist(
-            purpose, lambda: self._requester.requestJsonAndCheck(verb, path, input=body), once
-        )
+        request = partial(self._requester.requestJsonAndCheck, verb, call.path, **options)
+        return self._persist(call, request, once)
 
-    def _persist(self, purpose: Purpose, call: Callable[[], Answer], once: bool = False) -> Answer:
+    def _persist(self, call: Call, request: Callable[[], Answer], once: bool = False) -> Answer:
         attempt = 0
         while True:
             attempt, wait = attempt + 1, None
             try:
-                return call()
+                return request()
             except GithubException as refusal:
                 wait = _rate_limit(refusal)
-                error = _explain(purpose, refusal, wait)
+                error = _explain(call, refusal, wait)
             # The last two are PyGithub's, for a reply that is cut off and for a redirection.
             except (requests.RequestException, ValueError, RuntimeError) as cause:
                 said = f"no usable answer from GitHub ({type(cause).__name__})"
-                error = ApiError(f"cannot {purpose.what}: {said}", None)
+                error = ApiError(f"cannot {call.purpose}: {said}", None)
             if attempt == ATTEMPTS:
                 raise error
             # A limited request was not carried out, so any can be sent again.
@@ -178,12 +193,12 @@ def _said(refusal: GithubException) -> str:
     return str(refusal.data.get("message", ""))[:200] if isinstance(refusal.data, dict) else ""
 
 
-def _explain(purpose: Purpose, refusal: GithubException, wait: float | None) -> ApiError:
-    message = f"cannot {purpose.what}: GitHub answered {refusal.status} {_said(refusal)}".rstrip()
+def _explain(call: Call, refusal: GithubException, wait: float | None) -> ApiError:
+    message = f"cannot {call.purpose}: GitHub answered {refusal.status} {_said(refusal)}".rstrip()
     if wait is not None:
         message += f"; the rate limit lasts another {wait:.0f} s, so re-run the job later"
     elif refusal.status == 401:
         message += "; the token is wrong or has expired"
-    elif refusal.status in (403, 404) and purpose.permission:
-        message += f"; the job needs `permissions: {purpose.permission}`"
+    elif refusal.status in (403, 404) and call.permission:
+        message += f"; the job needs `permissions: {call.permission}`"
     return ApiError(message, refusal.status, limited=wait is not None)

@@ -1,1 +1,1 @@
-"""All that a pull request shows of Dr. Perf: the comment and the check."""
+"""Bringing the comment, the mention, the check and the status into step with the state."""

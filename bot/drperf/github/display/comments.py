@@ -1,17 +1,19 @@
-"""A pull request's comments: finding ours, and writing so that nothing is said twice."""
+"""A pull request's comments: finding the bot's own, and writing so that nothing is said twice."""
 
 import contextlib
 from collections.abc import Callable
 
 from drperf.github.api.client import Client
 from drperf.github.api.payloads import Comment
-from drperf.github.api.transport import ATTEMPTS, ApiError, pause
-from drperf.github.runner.log import log
+from drperf.github.api.transport import ApiError, create_once
+from drperf.github.runner.job import log
+from drperf.github.runner.tasks import find_command
 from drperf.github.state.encoding import decode
 from drperf.github.state.record import State
 from drperf.report.markdown import MARKER
 
 ACTIONS_BOT = "github-actions[bot]"
+_MAX_LOOKUPS = 3  # anyone can write `/perf mute`, and must not use up the rate limit
 
 
 def state_of(comment: Comment) -> State | None:
@@ -20,7 +22,7 @@ def state_of(comment: Comment) -> State | None:
 
 
 class Comments:
-    """The comments as they stood when this object was made, with our own writes."""
+    """The comments as they stood when this object was made, with its own writes."""
 
     def __init__(self, client: Client, number: int, name: str) -> None:
         self._client, self._number = client, number
@@ -29,32 +31,24 @@ class Comments:
         self._stickies: list[Comment] = []
         self._refresh()
 
+    @property
+    def sticky(self) -> Comment | None:
+        """The one comment that the bot keeps up to date."""
+        return self._stickies[0] if self._stickies else None
+
     def write_sticky(self, text: Callable[[str | None], str]) -> Comment:
-        """Create or edit it. `text` gives all after the marker, for a given author."""
-        if self.sticky is None:
-            self._create_sticky(text)
-        for duplicate in self._stickies[1:]:  # two jobs created one at the same moment
-            with contextlib.suppress(ApiError):
-                self._client.delete_comment(duplicate.id)
-        del self._stickies[1:]
+        """Create or edit the sticky comment. `text` gives all after the marker, for an author."""
         try:
-            return self._edit_sticky(text)
+            return self._write_sticky(text)
         except ApiError as error:
-            if error.status != 404:
+            if error.status != 404 or self.sticky is None:
                 raise
         log("the comment has just been deleted, so it is made again")
         self._refresh()
-        if self.sticky is None:
-            self._create_sticky(text)
-        return self._edit_sticky(text)
-
-    @property
-    def sticky(self) -> Comment | None:
-        """The one comment that we keep up to date."""
-        return self._stickies[0] if self._stickies else None
+        return self._write_sticky(text)
 
     def say_once(self, tag: str, line: str) -> None:
-        """Add a comment, unless one of ours has this tag."""
+        """Add a comment, unless one of the bot's has this tag."""
         hidden = f"<!-- dr-perf {tag} -->"
 
         def find() -> Comment | None:
@@ -64,34 +58,43 @@ class Comments:
         if find() is None:
             self._create(f"{line} {hidden}", find)
 
-    def _create_sticky(self, text: Callable[[str | None], str]) -> None:
-        created = self._create(f"{self._marker}\n{text(ACTIONS_BOT)}", lambda: self.sticky)
-        self._stickies = self._stickies or [created]
+    def ask_for_silence(self, author: str) -> bool:
+        """Whether the last word of the pull request's `author` or a maintainer is `/perf mute`."""
+        refused: set[str] = set()
+        for comment in reversed(self.all):
+            command = find_command(comment.body)
+            if not command or command.name not in ("mute", "unmute") or comment.author in refused:
+                continue
+            if comment.author == author or (
+                len(refused) < _MAX_LOOKUPS and self._client.can_write(comment.author)
+            ):
+                return command.name == "mute"
+            refused.add(comment.author)
+        return False
 
-    def _edit_sticky(self, text: Callable[[str | None], str]) -> Comment:
-        comment = self._stickies[0]
+    def _write_sticky(self, text: Callable[[str | None], str]) -> Comment:
+        if self.sticky is None:
+            created = self._create(f"{self._marker}\n{text(ACTIONS_BOT)}", lambda: self.sticky)
+            self._stickies = self._stickies or [created]
+        comment, *duplicates = self._stickies
+        for duplicate in duplicates:  # two jobs created one at the same moment
+            with contextlib.suppress(ApiError):
+                self._client.delete_comment(duplicate.id)
+        self._stickies = [comment]
+        # The state names the comment's author, which only GitHub's reply gives for certain.
         body = f"{self._marker}\n{text(comment.author or None)}"
         if body.strip() != comment.body.strip():
             self._client.edit_comment(comment.id, body)
-            self._stickies[0] = comment.model_copy(update={"body": body})
+            self._stickies = [comment.model_copy(update={"body": body})]
         return self._stickies[0]
 
     def _create(self, body: str, find: Callable[[], Comment | None]) -> Comment:
+        def look_again() -> Comment | None:
+            self._refresh()
+            return find()
+
         self._sent.add(body.strip())
-        attempt = 0
-        while True:
-            attempt += 1
-            try:
-                return self._client.create_comment(self._number, body)
-            except ApiError as error:
-                if not error.transient:
-                    raise
-                pause(attempt + 1)  # a write that GitHub gave up answering may still be landing
-                self._refresh()
-                if found := find():
-                    return found
-                if attempt == ATTEMPTS:
-                    raise
+        return create_once(lambda: self._client.create_comment(self._number, body), look_again)
 
     def _refresh(self) -> None:
         self.all = self._client.comments(self._number)

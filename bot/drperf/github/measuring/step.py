@@ -6,25 +6,25 @@ from pathlib import Path
 from drperf import pipeline
 from drperf.config import Config, load_config
 from drperf.errors import DrPerfError
-from drperf.github.handover.folders import CANCELLED, ERROR_FILE, Folders
-from drperf.github.handover.plan import Plan
-from drperf.github.measuring.result_files import convert_result_files, has_result_files
-from drperf.github.runner.job import Job
-from drperf.github.runner.log import log
+from drperf.formats import read_run
+from drperf.formats.pairing import Choices
+from drperf.github.plan import Plan
+from drperf.github.runner.folders import CANCELLED, ERROR_FILE, Folders
+from drperf.github.runner.job import WorkflowJob, log
 from drperf.report.progress_display import open_progress
-from drperf.storage import RUN_FILE, write_text
+from drperf.storage import RUN_FILE, write_record, write_text
 from drperf.workspace.git import open_repository
 from drperf.workspace.project.suite import NoSuite
 
 
-def measure_plan(job: Job, plan: Plan, folders: Folders) -> None:
+def measure_plan(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     """Leave run.json in the results folder, or the reason why there is none."""
     config = _config(job, plan)
     out = _output_folder(folders.results, config.shard)
     folders.leave_ending(None)
     try:
-        if has_result_files(job):
-            convert_result_files(job, plan, out)
+        if job.inputs.text("base-file") or job.inputs.text("head-file"):
+            _convert_result_files(job, plan, out)
             return
         try:
             _measure(plan, folders.code, config, out)
@@ -51,21 +51,21 @@ def _measure(plan: Plan, code: Path, config: Config, out: Path) -> None:
 
 
 def _with_heads_suite(config: Config, code: Path, head: str) -> Config | None:
-    """For the pull request that adds Dr. Perf. It may say what to run, and not how to judge it."""
+    """`config` with head's suite. A pull request that adds Dr. Perf may say only what to run."""
     own = load_config(partial(open_repository(code).read, head))
     what_to_run = {key: getattr(own, key) for key in ("suite", "commands", "import_path", "build")}
     return config.model_copy(update=what_to_run) if own.suites else None
 
 
 def _output_folder(results: Path, shard: tuple[int, int] | None) -> Path:
-    """Less an earlier attempt's outcome. The folder stays: it may be a mount."""
+    """This shard's folder, cleared of an earlier attempt's files. It stays: it may be a mount."""
     folder = results / f"shard-{shard[0]}" if shard else results
     for name in (RUN_FILE, ERROR_FILE):
         (folder / name).unlink(missing_ok=True)
     return folder
 
 
-def _config(job: Job, plan: Plan) -> Config:
+def _config(job: WorkflowJob, plan: Plan) -> Config:
     config = plan.policy.config
     both = config.k and plan.keyword and f"({config.k}) and ({plan.keyword})"
     config = config.with_flags(
@@ -80,3 +80,22 @@ def _config(job: Job, plan: Plan) -> Config:
         "the input ",
     )
     return config.model_copy(update={"shard": None}) if config.shard == (1, 1) else config
+
+
+def _convert_result_files(job: WorkflowJob, plan: Plan, out: Path) -> None:
+    """Leave the numbers in another tool's result files in `out`, as a run of the plan."""
+    base, head = job.inputs.text("base-file"), job.inputs.text("head-file")
+    if not (base and head):
+        raise DrPerfError("the inputs base-file and head-file must be given together")
+    workspace = Path(job.require("GITHUB_WORKSPACE"))
+    choices = Choices(
+        higher_is_better=job.inputs.lines("higher-is-better"),
+        lower_is_better=job.inputs.lines("lower-is-better"),
+        allow_removed=job.inputs.lines("allow-removed"),
+    )
+    try:
+        run = read_run(workspace / base, workspace / head, choices)
+    except DrPerfError as error:  # the runner's folders mean nothing in a comment
+        raise DrPerfError(str(error).replace(f"{workspace}/", "")) from None
+    planned = run.model_copy(update={"base": plan.base, "head": plan.head})
+    write_record(out / RUN_FILE, planned, indent=None)

@@ -1,10 +1,12 @@
-"""Whether a request leads to a run, given the pull request and the config. No I/O."""
+"""Whether a request leads to a run, given the pull request and the config."""
 
 from dataclasses import dataclass
 
 from drperf.config import Config
 from drperf.github.api.payloads import PullRequest
-from drperf.github.events.tasks import CLOSED, OPTED_OUT, RUN_LABEL, SKIP_LABEL, Ignore, RunRequest
+from drperf.github.planning.fetch import Code
+from drperf.github.runner.job import log
+from drperf.github.runner.tasks import CLOSED, OPTED_OUT, RUN_LABEL, SKIP_LABEL, Ignore, RunRequest
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Skip:
     """The project does not want this measured, so the check must not wait for it."""
 
     reason: str
+    opted_out: bool = False  # by the label, which also pauses the comment
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def decide(request: RunRequest, pull: PullRequest, config: Config, *, exposed: b
     if pull.state != "open":
         return Ignore(CLOSED)
     if pull.has_label(SKIP_LABEL):
-        return Skip(OPTED_OUT)
+        return Skip(OPTED_OUT, opted_out=True)
     if request.opting_out:
         return Ignore(f"the {SKIP_LABEL} label has been removed again")
     wanted = request.explicit or pull.has_label(RUN_LABEL)
@@ -50,3 +53,20 @@ def decide(request: RunRequest, pull: PullRequest, config: Config, *, exposed: b
             "use the action, which measures in a container"
         )
     return Measure(() if wanted else config.paths)
+
+
+def is_superseded(request: RunRequest, latest: str, code: Code) -> bool:
+    """Whether a later push has an event of its own. Just after a push, the API may be behind."""
+    lagging = latest in (request.before, code.base) or latest in code.history
+    if superseded := not (request.explicit or latest == request.head or lagging):
+        log(f"nothing to do: {latest[:7]} has superseded {request.head[:7]}")
+    return superseded
+
+
+def is_overtaken(shown: str | None, latest: str, code: Code) -> bool:
+    """Whether the pull request has moved on, and the comment shows a later commit than `code`."""
+    if code.head == latest or shown in (None, code.head):
+        return False
+    if overtaken := shown == latest or shown not in code.history:
+        log("nothing to do: the comment is already about a newer commit")
+    return overtaken

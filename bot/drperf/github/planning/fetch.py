@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from drperf.errors import DrPerfError
 from drperf.github.api.transport import pause
-from drperf.github.runner.job import Job
+from drperf.github.runner.job import WorkflowJob
 from drperf.workspace.git import Repository
 from drperf.workspace.git.clones import store_history
-from drperf.workspace.git.lfs import store_objects
+from drperf.workspace.git.lfs import WITHOUT_FILTER, store_objects
 from drperf.workspace.git.submodules import fetch_submodules
 
 
@@ -40,7 +40,7 @@ class Code:
 class Origin:
     """Fills a bare repository with the base branch's tip, and on request with what to compare."""
 
-    def __init__(self, job: Job, base_name: str, destination: Path) -> None:
+    def __init__(self, job: WorkflowJob, base_name: str, destination: Path) -> None:
         failures = []
         for self._url in _origins(job):
             shutil.rmtree(destination, ignore_errors=True)
@@ -76,6 +76,7 @@ class Origin:
 
 
 def complete_code(code: Code) -> None:
+    """Add the submodules, LFS files and history, which measuring could not fetch."""
     for commit in {code.base, code.head}:
         fetch_submodules(code.repository, commit)
         store_objects(code.repository, commit, trusted=code.base)
@@ -103,8 +104,8 @@ def _fetch(repository: Repository, option: str, **branches: str) -> None:
         ) from None
 
 
-def _origins(job: Job) -> Iterator[str]:
-    """The job's repository comes first, because an earlier job may have left the workspace."""
+def _origins(job: WorkflowJob) -> Iterator[str]:
+    """Addresses to fetch from. The workspace's is last, since an earlier job may have left it."""
     if job.repository_url:
         yield job.repository_url
         if not job.get("GITHUB_WORKSPACE"):  # as the action has it
@@ -118,7 +119,7 @@ def _origins(job: Job) -> Iterator[str]:
 
 
 def _origin_of(workspace: Path) -> str:
-    """Without any credentials in it."""
+    """The address of the workspace's `origin`, without any credentials in it."""
     url = Repository(workspace).run("remote", "get-url", "origin").strip()
     parts = urlsplit(url)
     if parts.scheme in ("http", "https"):
@@ -143,3 +144,19 @@ def _credentials(server_url: str, token: str) -> dict[str, str]:
     for index, (key, value) in enumerate(settings):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env
+
+
+def export_files(code: Path, base: str, pathspecs: Sequence[str], destination: Path) -> None:
+    """Write the files that the set-up command runs in: all, or those that `pathspecs` match.
+
+    They are base's, since the command's result is cached.
+    """
+    destination.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        git = Repository(code, {"GIT_INDEX_FILE": f"{scratch}/index"})
+        # The LFS filter would try to download, with no token, and fail the checkout.
+        checkout = (*WITHOUT_FILTER, f"--work-tree={destination}", "checkout", base)
+        try:
+            git.run(*checkout, "--", *pathspecs or ["."])
+        except DrPerfError as error:
+            raise DrPerfError(f"setup-files must match files in {base[:7]}: {error}") from None

@@ -1,20 +1,48 @@
-"""One pull request, with the means to act on it. Each part is fetched when first needed."""
+"""One pull request and its base branch, for the plan step. Each part is fetched when first used."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from drperf.errors import DrPerfError
 from drperf.github.api.client import Client
 from drperf.github.api.payloads import PullRequest
 from drperf.github.display.display import Display
-from drperf.github.handover.plan import Plan
-from drperf.github.planning.base_branch import BaseBranch, fetch_base_branch
-from drperf.github.planning.fetch import Code
-from drperf.github.runner.job import Job
+from drperf.github.plan import Plan, Policy
+from drperf.github.planning.fetch import Code, Origin
+from drperf.github.runner.job import WorkflowJob
+
+
+@dataclass(frozen=True)
+class BaseBranch:
+    """The base branch's settings and code. Where it cannot be read, the policy is the inputs."""
+
+    policy: Policy
+    fetched: Origin | DrPerfError
+
+    def require_origin(self) -> Origin:
+        if isinstance(self.fetched, DrPerfError):
+            raise self.fetched
+        return self.fetched
+
+
+def fetch_base_branch(job: WorkflowJob, name: str, destination: Path) -> BaseBranch:
+    try:
+        origin = Origin(job, name, destination)
+    except DrPerfError as error:
+        return BaseBranch(Policy.of_inputs(job.inputs), error)
+    policy = Policy.of_inputs(job.inputs, origin.has)
+    try:
+        return BaseBranch(policy.with_files(origin.read, job.inputs.text("config")), origin)
+    except DrPerfError as error:
+        return BaseBranch(policy, DrPerfError(f"on {name}, {error}"))
 
 
 class PullHandle:
-    def __init__(self, job: Job, client: Client, pull: PullRequest, destination: Path) -> None:
-        """The code goes into `destination`."""
+    def __init__(
+        self, job: WorkflowJob, client: Client, pull: PullRequest, destination: Path
+    ) -> None:
+        """`destination` is the folder for the fetched repository."""
         self.job, self.client, self.pull = job, client, pull
         self._destination = destination
 
@@ -26,8 +54,9 @@ class PullHandle:
     def base(self) -> BaseBranch:
         return fetch_base_branch(self.job, self.pull.base_name, self._destination)
 
-    def display(self, head: str) -> Display:
-        return Display(self.job, self.client, self.pull, self.base.policy, head)
+    def display(self, head: str | None = None) -> Display:
+        """The display of `head`, or of the latest commit, as GitHub has it at this moment."""
+        return Display(self.job, self.client, self.pull, self.base.policy, head or self.pull.head)
 
     def plan(self, code: Code, started: float, keyword: str | None = None) -> Plan:
         return Plan(

@@ -1,38 +1,41 @@
 """From a task to plan.json and a comment that says "running", or to nothing."""
 
 import json
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import assert_never
 
+from drperf.errors import DrPerfError
 from drperf.github.api.client import Client
 from drperf.github.api.transport import ApiError
 from drperf.github.display.check import Check
-from drperf.github.display.check_message import CheckMessage
-from drperf.github.events.parsing import QueueEvent
-from drperf.github.events.tasks import CommandRequest, RunRequest
-from drperf.github.handover.folders import Folders
-from drperf.github.handover.plan import Plan
-from drperf.github.handover.policy import Policy
-from drperf.github.handover.setup_files import export_files
-from drperf.github.planning.base_branch import fetch_base_branch
-from drperf.github.planning.commands import catch_up, obey
-from drperf.github.planning.enacting import (
-    fetch_if_wanted,
+from drperf.github.display.texts import CheckMessage
+from drperf.github.plan import Plan, Policy
+from drperf.github.planning.decision import (
+    NO_LISTED_PATH,
+    Measure,
+    Refuse,
+    Skip,
+    decide,
     is_overtaken,
     is_superseded,
-    reporting_failure,
 )
-from drperf.github.planning.fetch import complete_code
-from drperf.github.planning.pull_handle import PullHandle
-from drperf.github.runner.cancellation import cancellation_deferred
-from drperf.github.runner.job import Job
-from drperf.github.runner.log import annotate, log
-from drperf.github.state.record import after
+from drperf.github.planning.fetch import Code, complete_code, export_files
+from drperf.github.planning.obeying import catch_up, obey
+from drperf.github.planning.pull_handle import PullHandle, fetch_base_branch
+from drperf.github.runner.events import QueueEvent
+from drperf.github.runner.folders import Folders
+from drperf.github.runner.job import WorkflowJob, annotate, cancellation_deferred, log
+from drperf.github.runner.tasks import CommandRequest, Ignore, RunRequest
+from drperf.github.state.record import State, later_than
+from drperf.github.state.transitions import OptedOut, RunFailed, RunStarted, Skipped
 from drperf.storage import write_record
 from drperf.units import parse_shard
 
 
 def make_plan(
-    job: Job,
+    job: WorkflowJob,
     client: Client,
     task: RunRequest | CommandRequest | QueueEvent,
     folders: Folders,
@@ -58,12 +61,12 @@ def make_plan(
         job.set_output("conclusion", "skipped")
 
 
-def _pass_queue(job: Job, client: Client, group: QueueEvent, folders: Folders) -> None:
+def _pass_queue(job: WorkflowJob, client: Client, group: QueueEvent, folders: Folders) -> None:
     reason = "each pull request was checked before it joined the merge queue"
     log(f"not measuring: {reason}")
     base = fetch_base_branch(job, group.base_ref.removeprefix("refs/heads/"), folders.code)
     try:
-        Check(client, base.policy, group.head, job.run_url).show(CheckMessage.of_skip(reason))
+        Check(client, base.policy, group.head).show(CheckMessage.of_skip(reason), job.run_url)
     except ApiError as error:
         if not error.refused:
             raise
@@ -86,9 +89,10 @@ def _start(handle: PullHandle, request: RunRequest, folders: Folders, *, isolate
         display = handle.display(code.head)
     except ApiError as error:
         annotate("warning", str(error))  # a result can still reach the job's summary
-    if is_superseded(request, latest, code) or (display and is_overtaken(display, code)):
+    state = display.state if display else State()
+    if is_superseded(request, latest, code) or is_overtaken(state.head, pull.head, code):
         return
-    plan = handle.plan(code, after(display.state.started if display else 0), request.keyword)
+    plan = handle.plan(code, later_than(state.started, time.time()), request.keyword)
     # In this order, so that whenever the comment says "running" there is a plan to publish.
     write_record(folders.plan_file, plan)
     _describe_jobs(job, plan, latest=code.head == latest)
@@ -97,17 +101,67 @@ def _start(handle: PullHandle, request: RunRequest, folders: Folders, *, isolate
         had_comment = display.comments.sticky is not None
         # A write that we gave up waiting for could land after the one that ends the "running".
         with cancellation_deferred():
-            display.show_running(plan.started)
-        display.failed_writes.warn()
+            display.apply(RunStarted(plan.started, plan.policy.config.check), lambda _: True)
         write_record(folders.plan_file, plan.model_copy(update={"check": display.check.opened}))
         if request.explicit and had_comment:
             with suppress(ApiError):  # the run matters more
                 catch_up(handle)
 
 
-def _describe_jobs(job: Job, plan: Plan, *, latest: bool) -> None:
+def _describe_jobs(job: WorkflowJob, plan: Plan, *, latest: bool) -> None:
     count = plan.policy.config.shards or 1
     job.set_output("shards", json.dumps([f"{i}/{count}" for i in range(1, count + 1)]))
     # Only a full run of the latest commit makes the one before it pointless.
     own = "" if latest and not plan.keyword else f"-{plan.started}"
     job.set_output("group", f"drperf-{plan.policy.name}-{plan.number}{own}")
+
+
+def fetch_if_wanted(handle: PullHandle, request: RunRequest, *, isolated: bool) -> Code | None:
+    """Fetch the commits to compare, or say why they will not be measured."""
+    config = handle.base.policy.config
+    decision = decide(request, handle.pull, config, exposed=handle.fork and not isolated)
+    match decision:
+        case Measure(paths):
+            code = handle.base.require_origin().fetch(request.head)
+            if not paths or code.touches(paths):
+                return code
+            _skip(handle, request, NO_LISTED_PATH)
+        case Skip():
+            _skip(handle, request, decision)
+        case Refuse(reason):
+            annotate("warning", f"Not measuring: {reason}.")
+        case Ignore(reason):
+            log(f"nothing to do: {reason}")
+        case _:
+            assert_never(decision)
+    return None
+
+
+def _skip(handle: PullHandle, request: RunRequest, skip: Skip) -> None:
+    log(f"not measuring: {skip.reason}")
+    if skip.opted_out or request.head == handle.pull.head:  # a newer commit has its own event
+        event = OptedOut() if skip.opted_out else Skipped(skip.reason)
+        handle.display().apply(event, tolerate=lambda error: error.refused)
+
+
+@contextmanager
+def reporting_failure(handle: PullHandle, head: str) -> Iterator[None]:
+    """Say on the pull request why no run could start, as far as GitHub lets us."""
+    try:
+        yield
+    except DrPerfError as error:
+        if not isinstance(error, ApiError):
+            _show_failure(handle, head, error)
+        raise
+
+
+def _show_failure(handle: PullHandle, head: str, error: DrPerfError) -> None:
+    handle.job.set_output("conclusion", "incomplete")
+    try:
+        display = handle.display(head)
+    except ApiError as second:
+        annotate("warning", str(second))
+        return
+    if head == handle.pull.head or display.state.head in (None, head):
+        failed = RunFailed(later_than(display.state.started, time.time()), str(error))
+        display.apply(failed, tolerate=lambda _: True)

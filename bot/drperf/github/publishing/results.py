@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from drperf.errors import DrPerfError
-from drperf.github.handover.folders import CANCELLED, ENDING, ERROR_FILE
-from drperf.github.handover.plan import Plan
+from drperf.github.plan import Plan
+from drperf.github.runner.folders import CANCELLED, ENDING, ERROR_FILE
 from drperf.limits import MAX_FILE_SIZE
 from drperf.model import Run
 from drperf.storage import RUN_FILE, read_record, shards

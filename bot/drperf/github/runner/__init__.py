@@ -1,1 +1,1 @@
-"""The Actions job that we run in: its variables, inputs, outputs and log."""
+"""What the Actions runner gives a step. Light to import, so that ignoring an event is quick."""

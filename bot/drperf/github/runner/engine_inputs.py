@@ -10,7 +10,7 @@ import sys
 from drperf import units
 from drperf.errors import DrPerfError
 from drperf.github.runner.inputs import Inputs
-from drperf.github.runner.log import annotate
+from drperf.github.runner.job import annotate
 from drperf.spelling import keyword, quoted, suggest
 
 _STEPS = ("all", "plan", "measure", "publish")

@@ -17,7 +17,7 @@ _PATH = re.compile(r""""([^"]+)"|'([^']+)'|((?:\[[^\]]*\]|[^\s,])+)""")
 _DEVICE = r"(?:\d+(?::\d+)?|(?:GPU|MIG)-[\w/-]+)"
 _DEVICES = re.compile(rf'(?:device=)?"?({_DEVICE}(?:,{_DEVICE})*)"?')
 
-# action.yml's, and a test keeps them in step.
+# The inputs that action.yml declares. A test keeps the two in step.
 FOR_CONTAINERS = (
     *("image", "packages", "setup", "setup-files", "shm-size", "container-options"),
     "timeout-minutes",
@@ -52,14 +52,14 @@ class Inputs:
         return tuple(filter(None, map(str.strip, (self.text(name) or "").splitlines())))
 
     def paths(self, name: str, exists: Callable[[str], bool]) -> tuple[str, ...]:
-        """One to a line. A lone line may hold several, unless it is the name of one that exists."""
+        """An input's paths, one to a line. A lone line is split, unless such a path exists."""
         lines = self.lines(name)
         if len(lines) != 1 or (len(parts := _PATH.findall(lines[0])) > 1 and exists(lines[0])):
             return lines
         return tuple(map("".join, parts))
 
     def unused_without_containers(self) -> Iterator[str]:
-        """A warning for each. Written as variables, inputs are checked by nobody else."""
+        """A warning for each INPUT_ variable that does nothing. No runner checks their names."""
         for variable in sorted(name for name in self.environ if name.startswith("INPUT_")):
             name = keyword(variable.removeprefix("INPUT_"))
             if name in FOR_CONTAINERS and self.text(name):
@@ -78,7 +78,7 @@ class Inputs:
 
     @property
     def gpus(self) -> str | None:
-        """As `docker run --gpus` takes them."""
+        """The GPUs, as `docker run --gpus` takes them."""
         return self.parsed("gpus", _parse_gpus)
 
 

@@ -1,17 +1,24 @@
-"""The job's variables, its outputs and its summary."""
+"""The workflow job that this process runs in: its variables, outputs, log and cancellation."""
 
 import re
-from collections.abc import Mapping
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from drperf.errors import DrPerfError
 from drperf.github.runner.inputs import Inputs
 
 
 @dataclass(frozen=True)
-class Job:
-    """Variables are read on use, because each step is given only those that it needs."""
+class WorkflowJob:
+    """A job of a GitHub workflow.
+
+    Variables are read on use, because each step is given only those that it needs.
+    """
 
     environ: Mapping[str, str] = field(repr=False)
 
@@ -76,3 +83,36 @@ class Job:
                 file.write(text)
         except OSError as error:
             raise DrPerfError(f"cannot write {variable} ({path}): {error.strerror}") from None
+
+
+def log(message: str) -> None:
+    print(f"drperf: {_inert(' '.join(message.split()))}", flush=True)
+
+
+def annotate(level: Literal["warning", "error"], message: str) -> None:
+    """Log `message` so that it also shows on the run's page."""
+    escaped = message.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+    print(f"::{level} title=Dr. Perf::{_inert(escaped)}", flush=True)
+
+
+def _inert(line: str) -> str:
+    # The runner obeys `##[command]` anywhere in a line, not only at its start.
+    return "".join(c if c.isprintable() else " " for c in line).replace("##[", "## [")
+
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def cancellation_deferred() -> Iterator[None]:
+    """Hold back a cancellation until the block ends. The runner kills after ten seconds."""
+    received: list[int] = []
+    ours = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    before = {s: signal.signal(s, lambda number, _: received.append(number)) for s in ours}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if received:
+        signal.raise_signal(received[0])

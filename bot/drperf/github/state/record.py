@@ -1,10 +1,11 @@
 """The state's fields. They are a stored format: add optional ones, and never rename."""
 
-import time
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
 
+from drperf.errors import DrPerfError
 from drperf.github.state.acceptance import StoredAcceptance, apply_acceptances
 from drperf.model import Record, Report, Sha
 from drperf.report.markdown import Notice
@@ -16,8 +17,8 @@ FORMAT = 1
 class State(Record):
     format: int = FORMAT
     showing: Notice | Literal["result"] | None = None
-    head: Sha | None = None  # that `showing` is about
-    detail: str | None = None  # of the notice
+    head: Sha | None = None  # the commit that `showing` is about
+    detail: str | None = None  # the reason that a notice gives
     run_url: str | None = None  # of the run that `showing` is about
     result_count: int = Field(default=0, ge=0)
     raw_report: Report | None = None  # the last result, before acceptances
@@ -32,7 +33,7 @@ class State(Record):
     check: str | None = None  # the config's, for a job that cannot read the config
     # Comments' ids, by which jobs that write at once find the commands that the other lost.
     obeyed: tuple[int, ...] = ()
-    commands_after: int | None = None  # the earlier ones were about an earlier result
+    commands_after: int | None = None  # commands up to this id were about an earlier result
 
     # The fields that we have not changed, exactly as they were stored. They are written back as
     # they are, so what only a later release understands is not lost.
@@ -42,13 +43,6 @@ class State(Record):
         unchanged = {key: value for key, value in self.as_read.items() if key not in changes}
         return self.model_copy(update={"as_read": unchanged} | changes)
 
-    def about(self, head: str, started: float, run_url: str | None) -> "State":
-        """The state as a run on `head` takes it over."""
-        state = self.but(head=head, run_url=run_url, detail=None, saved=after(self.saved))
-        if self.head == head:
-            return state.but(started=max(started, self.started))
-        return state.but(started=started, full_run_started=0)
-
     @property
     def report(self) -> Report | None:
         """The last result, with what has been accepted."""
@@ -57,13 +51,17 @@ class State(Record):
     def report_on(self, head: str) -> Report | None:
         return self.report if self.raw_report and self.raw_report.head == head else None
 
-    def outranks(self, head: str, started: float, latest: str, *, result: bool) -> bool:
-        """Whether something newer is shown than a run on `head` could add."""
-        if self.head != head:
-            return head != latest and (self.head == latest or self.started > started)
-        return (self.full_run_started if result else self.started) > started
+
+def newest(copies: Sequence[State]) -> State:
+    """The later of the comment's and the check's copy, which differ where no comment is written."""
+    if (highest := max((state.format for state in copies), default=FORMAT)) > FORMAT:
+        raise DrPerfError(
+            f"a newer Dr. Perf left a state of format {highest} on this pull request, and this "
+            f"version reads up to {FORMAT}; upgrade it, or delete its comment and push a commit"
+        )
+    return max(copies, key=lambda state: state.saved, default=State())
 
 
-def after(moment: float) -> float:
-    """Now, but later than `moment` even where that came from a runner whose clock is ahead."""
-    return round(max(time.time(), moment + 0.002), 3)
+def later_than(moment: float, now: float) -> float:
+    """`now`, or just after `moment` where that came from a runner whose clock is ahead."""
+    return round(max(now, moment + 0.002), 3)

@@ -1,4 +1,4 @@
-"""Where each step reads and writes."""
+"""The folders in which the steps leave files for each other."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drperf.errors import DrPerfError
-from drperf.github.runner.job import Job
+from drperf.github.runner.job import WorkflowJob
 from drperf.storage import janitor
 from drperf.storage.scratch import scratch_folder
 
@@ -28,8 +28,8 @@ class Folders:
     report: Path  # the job's output, which outlives the rest
 
     @classmethod
-    def between_steps(cls, job: Job) -> "Folders":
-        """The same place for every step of a job."""
+    def between_steps(cls, job: WorkflowJob) -> "Folders":
+        """Folders that each step of a job finds at the same place."""
         if given := job.get("DRPERF_DIR"):
             root = Path(given)
         else:
@@ -42,8 +42,8 @@ class Folders:
 
     @classmethod
     @contextmanager
-    def temporary(cls, job: Job) -> Iterator["Folders"]:
-        """For one process that runs every step. It leaves the report or, if killed, the samples."""
+    def temporary(cls, job: WorkflowJob) -> Iterator["Folders"]:
+        """Folders for one process that runs every step. Only the report outlasts a normal end."""
         given = job.get("DRPERF_DIR")
         report = Path(given, "report") if given else _temp(job) / f"drperf-{os.urandom(8).hex()}"
         results = report.resolve().with_name(f"{report.name}-unfinished")
@@ -69,11 +69,11 @@ class Folders:
 
     @property
     def watch(self) -> Path:
-        """Exists for as long as the pull request is to be watched."""
+        """A folder that exists for as long as the pull request is to be watched."""
         return self.root / "watch"
 
     def leave_ending(self, reason: str | None) -> None:
-        """`None` takes back an earlier attempt's."""
+        """Tell the publish step why measuring was cut short. `None` removes an earlier reason."""
         folder = self.results / ENDING
         with suppress(OSError):  # the disk may be full
             if folder.is_dir() and not folder.is_symlink():
@@ -84,7 +84,7 @@ class Folders:
                 (folder / ERROR_FILE).write_text(reason, encoding="utf-8", errors="replace")
 
     def has_plan(self) -> bool:
-        """It has none where the plan step found nothing to measure."""
+        """Whether the plan step found something to measure."""
         if not self.plan_file.parent.is_dir():
             raise DrPerfError(f"{self.root} holds no plan; run `drperf action plan` first")
         return self.plan_file.exists()
@@ -97,5 +97,5 @@ class Folders:
         self.plan_file.parent.mkdir(parents=True)
 
 
-def _temp(job: Job) -> Path:
+def _temp(job: WorkflowJob) -> Path:
     return Path(job.get("RUNNER_TEMP") or tempfile.gettempdir())

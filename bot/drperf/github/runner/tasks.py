@@ -1,15 +1,39 @@
-"""Whether an event concerns us, from the event alone: most cost no request and no heavy import."""
+"""What an event asks of the bot, told from the event alone: ignoring one costs no request."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from drperf.github.events.command_text import CommandText, find_command
-from drperf.github.events.parsing import (
-    CommentEvent,
-    Event,
-    PullEvent,
-    QueueEvent,
-    WorkflowRunEvent,
-)
+from drperf.github.runner.events import CommentEvent, Event, PullEvent, QueueEvent, WorkflowRunEvent
+
+_COMMAND = re.compile(r"/perf(?:\s+(\S+)\s*(.*))?", re.IGNORECASE)
+_NOT_PROSE = ("fence", "code_block", "html_block")
+
+
+@dataclass(frozen=True)
+class CommandText:
+    name: str
+    arguments: str = ""
+
+
+def find_command(comment: str) -> CommandText | None:
+    """The first line that is a command. One that is quoted or shown as code is only mentioned."""
+    if "/perf" not in comment.lower() or comment.startswith("<!-- drperf"):
+        return None
+    for line in _prose(comment):
+        if match := _COMMAND.fullmatch(line.strip()):
+            return CommandText((match[1] or "").lower(), " ".join((match[2] or "").split()))
+    return None
+
+
+def _prose(markdown: str) -> Iterator[str]:
+    from markdown_it import MarkdownIt
+
+    lines = re.split(r"\r\n?|\n", markdown)
+    blocks = MarkdownIt().disable("inline").parse(markdown)
+    code = {n for block in blocks if block.type in _NOT_PROSE for n in range(*block.map or (0,))}
+    return (line for number, line in enumerate(lines) if number not in code)
+
 
 SKIP_LABEL = "skip-perf"
 RUN_LABEL = "run-perf"
@@ -61,8 +85,6 @@ def task_for(event: Event, repository: str) -> Task | Ignore:
             return event if wanted else Ignore(f"the merge group was only {event.action}")
         case WorkflowRunEvent():
             return _for_run(event, repository)
-        case _:
-            return Ignore(f"Dr. Perf does not act on {event.name}")
 
 
 def _for_pull(event: PullEvent) -> RunRequest | Ignore:

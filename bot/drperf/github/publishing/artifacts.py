@@ -10,7 +10,7 @@ from typing import IO
 from drperf.errors import DrPerfError
 from drperf.github.api.client import Client
 from drperf.github.api.payloads import Artifact
-from drperf.github.handover.folders import ERROR_FILE
+from drperf.github.runner.folders import ERROR_FILE
 from drperf.github.runner.inputs import Inputs
 from drperf.limits import MAX_FILE_SIZE
 from drperf.storage import RUN_FILE, write_text

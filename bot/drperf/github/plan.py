@@ -1,15 +1,16 @@
-"""The settings that govern a run: the base branch's config and templates, under the inputs."""
+"""plan.json: the commits and the settings that the plan step hands to the other two."""
 
 import posixpath
 from collections.abc import Callable
 from functools import cached_property
+from typing import Literal
 
 from pydantic import Field
 
 from drperf.config import Config, ReadFile, load_config, parse_config
 from drperf.errors import DrPerfError
 from drperf.github.runner.inputs import Inputs
-from drperf.model import Record
+from drperf.model import Record, Sha
 from drperf.storage import reading
 
 # Config keys that are inputs too. Thresholds are not: a pull request can edit its workflow.
@@ -18,16 +19,18 @@ _LISTS = ("suite", "paths")
 
 
 class Policy(Record):
+    """The settings of a run: the base branch's config and templates, under the inputs."""
+
     name: str = ""  # tells several suites or runners on one pull request apart
     inputs: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
     config_file: str | None = None
-    # As Latin-1, which keeps any bytes whole in JSON.
+    # The config's files by name, as Latin-1, which keeps any bytes whole in JSON.
     files: dict[str, str] = Field(default_factory=dict)
     templates: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of_inputs(cls, given: Inputs, exists: Callable[[str], bool] = lambda _: False) -> "Policy":
-        """What holds until the base branch has been read, and when it cannot be."""
+        """The policy of the inputs alone, which holds until the base branch has been read."""
         values = {key: given.text(key.replace("_", "-")) for key in _INPUTS}
         lists = {key: given.paths(key, exists) for key in _LISTS}
         inputs = {key: value for key, value in (values | lists).items() if value}
@@ -72,3 +75,17 @@ def _load(read: ReadFile, config_file: str | None) -> Config:
     if (data := read(config_file)) is None:
         raise DrPerfError(f"there is no {config_file}, which the input config names")
     return parse_config(data, config_file)
+
+
+class Plan(Record):
+    format: Literal[1] = 1
+    repository: str
+    number: int
+    base_name: str
+    base: Sha  # the merge base
+    head: Sha
+    latest: Sha | None = None  # the pull request's head at the time
+    policy: Policy = Policy()
+    keyword: str | None = None  # of `/perf rerun -k`
+    started: float = 0  # puts runs in order
+    check: int | None = None  # the check run that is in progress

@@ -1,6 +1,7 @@
-"""The event that started the job.
+"""The event that started the job, read from the runner's file.
 
-Most are ignored, and importing pydantic would triple the time that takes, so these are dataclasses.
+Most events are ignored, and importing pydantic would triple the time that takes, so these are
+dataclasses.
 """
 
 import re
@@ -77,14 +78,9 @@ class WorkflowRunEvent:
     started: float | None = _at("workflow_run.run_started_at", str, _unix_time, default=None)
 
 
-@dataclass(frozen=True, kw_only=True)
-class OtherEvent:
-    name: str
+Event = PullEvent | CommentEvent | QueueEvent | WorkflowRunEvent
 
-
-Event = PullEvent | CommentEvent | QueueEvent | WorkflowRunEvent | OtherEvent
-
-_EVENTS: dict[str, type[PullEvent | CommentEvent | QueueEvent | WorkflowRunEvent]] = {
+_EVENTS: dict[str, type[Event]] = {
     "pull_request": PullEvent,
     "issue_comment": CommentEvent,
     "merge_group": QueueEvent,
@@ -92,9 +88,10 @@ _EVENTS: dict[str, type[PullEvent | CommentEvent | QueueEvent | WorkflowRunEvent
 }
 
 
-def read_event(name: str, path: Path) -> Event:
+def read_event(name: str, path: Path) -> Event | None:
+    """`None` for a kind of event that the bot does not act on."""
     if name not in _EVENTS:
-        return OtherEvent(name=name)
+        return None
     try:
         if not (text := reading.text_of(reading.read_bytes(path, MAX_EVENT_SIZE), path)).strip():
             raise DrPerfError(f"{path} is empty")

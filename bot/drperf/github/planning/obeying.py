@@ -1,13 +1,11 @@
-"""Comment commands. Each is a module with a `COMMAND`, and a line in `_MODULES`."""
+"""Carrying out a comment's command, and those that a job which wrote at the same time undid."""
 
 import math
 from contextlib import suppress
-from importlib import import_module
 
 from drperf.github.display.display import Display
-from drperf.github.events.command_text import find_command
-from drperf.github.events.tasks import CommandRequest, RunRequest
-from drperf.github.planning.commands.command import (
+from drperf.github.planning.commands import (
+    COMMANDS,
     Access,
     AlreadyObeyed,
     Command,
@@ -16,22 +14,11 @@ from drperf.github.planning.commands.command import (
     Invocation,
 )
 from drperf.github.planning.pull_handle import PullHandle
-from drperf.github.runner.log import annotate, log
+from drperf.github.runner.job import annotate, log
+from drperf.github.runner.tasks import CommandRequest, RunRequest, find_command
+from drperf.github.state.transitions import WritesCrossed
 from drperf.report.escape import code
 from drperf.spelling import nearest
-
-_MODULES = (
-    "rerun",
-    "accept",
-    "unaccept",
-    "mute",
-    "unmute",
-    "help",
-)
-
-COMMANDS: dict[str, Command] = {
-    name: import_module(f"{__name__}.{name}").COMMAND for name in _MODULES
-}
 
 _MOST_PENDING = 10  # anyone can write a command, and must not use up the rate limit
 _ROUNDS = 4
@@ -39,13 +26,13 @@ _ROUNDS = 4
 
 def obey(handle: PullHandle, asked: CommandRequest) -> RunRequest | None:
     """Carry out the command, and return what it wants measured."""
-    call, request = Invocation(handle, asked, COMMANDS), None
+    call, request = Invocation(handle, asked), None
     try:
         command = _find(asked.text.name)
         if not _is_allowed(call, command.access):
             raise Denial(f"it needs write access, which {code(asked.author, 60)} does not have")
         if command.changes_state:
-            pending = _pending(handle.display(handle.pull.head), asked)
+            pending = _pending(handle.display(), asked)
             _replay(handle, [other for other in pending if other.comment < asked.comment])
         with suppress(AlreadyObeyed):
             request = command.run(call)
@@ -75,13 +62,13 @@ def catch_up(handle: PullHandle, own: CommandRequest | None = None) -> None:
     """
     saved = None
     for _ in range(_ROUNDS):
-        display = handle.display(handle.pull.head)
+        display = handle.display()
         if display.state.saved == saved:  # what is left cannot be carried out
             break
         saved = display.state.saved
         pending = _pending(display, own)
         if display.is_torn:
-            display.show_acceptances(display.state.acceptances)
+            display.apply(WritesCrossed(), tolerate=lambda _: True)
         elif not pending:
             break
         _replay(handle, pending)
@@ -106,9 +93,9 @@ def _pending(display: Display, own: CommandRequest | None) -> list[CommandReques
 
 
 def _replay(handle: PullHandle, requests: list[CommandRequest]) -> None:
-    """Each one's own job reacts to it, and explains a refusal."""
+    """Carry out other jobs' commands in silence: each has its own job to react or to refuse."""
     for request in requests:
-        call, command = Invocation(handle, request, COMMANDS), _find(request.text.name)
+        call, command = Invocation(handle, request), _find(request.text.name)
         if _is_allowed(call, command.access):
             with suppress(Hint, AlreadyObeyed):
                 command.run(call)

@@ -1,1 +1,0 @@
-"""From an event to a task, with no request and no heavy import."""

@@ -1,1 +1,0 @@
-"""What the steps leave for each other on disk."""

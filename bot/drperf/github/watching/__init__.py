@@ -1,1 +1,0 @@
-"""Noticing, while benchmarks run, that nobody wants their result any more."""
