@@ -12,7 +12,8 @@ from drperf.errors import DrPerfError
 from drperf.model import Report
 
 
-def test_the_demo_finds_what_it_planted_and_shows_the_comment(tmp_path):
+def test_the_demo_finds_what_it_planted_and_shows_the_comment(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # each new worker would import them
     command = [sys.executable, "-m", "drperf", "demo", "--out", "out"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
@@ -40,7 +41,7 @@ def test_a_run_that_found_nothing_is_not_a_successful_demo():
 
 
 def test_an_interpreter_without_torch_is_told_what_to_install(tmp_path):
-    venv.create(tmp_path / "bare")
+    venv.create(tmp_path / "bare", symlinks=True)
     with pytest.raises(DrPerfError, match="pip install torch pytest"):
         run_demo(tmp_path / "out", str(tmp_path / "bare/bin/python"))
 
