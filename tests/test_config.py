@@ -2,6 +2,7 @@ import pytest
 
 from drperf.config import Config, folder_reader, load_config
 from drperf.errors import DrPerfError
+from drperf.judge.metrics import METRICS
 from drperf.model import Settings
 
 
@@ -104,6 +105,13 @@ def test_the_last_override_that_fits_wins():
         for name in ("test_other", "test_io[l]", "test_io[large]")
     ]
     assert found == [(0.04, 0.1), (0.2, 0.2), (0.3, 0.2)]
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_each_declared_metric_has_a_threshold_of_its_own(metric):
+    thresholds = load(f'[[overrides]]\n{metric} = "20%"\nthreshold = "10%"').thresholds
+    found = {name: thresholds.of("b.py::test_a", name) for name in METRICS}
+    assert found == dict.fromkeys(METRICS, 0.1) | {metric: 0.2}
 
 
 def test_a_mode_may_be_spelled_loosely():

@@ -3,7 +3,8 @@ import pytest
 from drperf.judge import judge
 from drperf.model import Measurement, Run, Settings, Thresholds, TimeSample
 from drperf.storage import shards
-from projects import GROSS, drperf, make_repo
+from in_process import drperf
+from projects import GROSS, make_repo
 
 IDS = [f"test_{i}" for i in range(7)]
 

@@ -2,7 +2,8 @@
 
 import json
 
-from projects import GROSS, commit, drperf, git, write
+from in_process import drperf
+from projects import GROSS, commit, git, write
 
 LIBRARY = "import time\n\ndef step(count):\n    time.sleep({} * count)\n"
 SUITE = "import lib\n\ndef test_step(benchmark):\n    benchmark(lib.step, {})\n"

@@ -3,7 +3,8 @@
 import json
 
 from drperf.workspace.project.suite import find_suites
-from projects import compare, make_repo
+from in_process import compare
+from projects import make_repo
 
 SUITE = "import lib\ndef test_it(benchmark): benchmark(sum, range(lib.N))"
 

@@ -4,7 +4,8 @@ import pytest
 
 from drperf.workspace.project.packaging_files import read_metadata
 from drperf.workspace.project.suite import find_suites
-from projects import commit, compare, make_repo
+from in_process import compare
+from projects import commit, make_repo
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
