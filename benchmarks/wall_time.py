@@ -14,9 +14,9 @@ from pathlib import Path
 
 from benchmarks.planted import SUITES, create_project, open_pull_request
 from drperf import cli, pipeline
-from drperf.measure.needs import Needs
+from drperf.measure.ledger import Ledger
 from drperf.measure.workers.launcher import Launcher
-from drperf.measure.workers.pool import Crew
+from drperf.measure.workers.pool import Pool
 from drperf.measure.workers.worker import Worker
 
 MEASURING = "Calls of the benchmarks"
@@ -24,12 +24,12 @@ STEPS = [
     (cli, "main", "Everything else"),
     (pipeline, "prepare_workspace", "Checkouts"),
     (Launcher, "begin_pair", "Fork servers importing libraries"),
-    (Crew, "start", "Pairs starting: imports and collection"),
-    (Crew, "stop", "Pairs stopping"),
+    (Pool, "start", "Pairs starting: imports and collection"),
+    (Pool, "stop", "Pairs stopping"),
     (Worker, "open", "Set-up and first call"),
     (Worker, "run", "Passing turns"),
     (Worker, "close", "Last call and tear-down"),
-    (Needs, "for_time", "Statistics"),
+    (Ledger, "enter", "Statistics and the plan"),
 ]
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from drperf import storage
 from drperf.config import Config
-from drperf.measure.campaign import Campaign
 from drperf.measure.execute.logs import LOGS
 from drperf.measure.progress import Progress
+from drperf.measure.run import Measuring
 from drperf.model import Run, Shard
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.build.cache import open_cache
@@ -25,7 +25,7 @@ SAME_CODE = "Head is its own merge base, so both sides ran the same code."
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Request:
     """What to measure. With only the first three given, it is `drperf compare`."""
 
     repo: Path
@@ -38,7 +38,7 @@ class Comparison:
     explain: bool = True
 
 
-def measure(asked: Comparison, config: Config, out: Path, progress: Progress) -> Run:
+def measure(asked: Request, config: Config, out: Path, progress: Progress) -> Run:
     """Leaves run.json and the logs in `out`."""
     started = time.monotonic()
     repo = open_repository(asked.repo)
@@ -72,8 +72,10 @@ def measure(asked: Comparison, config: Config, out: Path, progress: Progress) ->
         )
         workspace = prepare_workspace(checkouts, suites, config.import_path, options)
         blank = _blank_run(revisions, workspace, config)
-        campaign = Campaign(workspace, blank, out, progress, started, asked.exact_pairs)
-        return campaign.run(explain=asked.explain, explain_budget=config.explain_budget)
+        measuring = Measuring(workspace, blank, out, progress, started)
+        return measuring.run(
+            asked.exact_pairs, explain=asked.explain, explain_budget=config.explain_budget
+        )
 
 
 def _blank_run(revisions: Revisions, workspace: Workspace, config: Config) -> Run:

@@ -3,9 +3,9 @@
 import sys
 
 from drperf import cli
-from drperf.measure import triage
 from drperf.measure.execute.logs import Logs
-from drperf.measure.outcomes import Failed
+from drperf.measure.plan import subjects
+from drperf.measure.plan.outcomes import Failed
 from drperf.model import Failure
 from projects import compare, make_repo
 
@@ -17,7 +17,7 @@ def test_too_many_benchmarks_are_refused_before_any_is_measured(tmp_path, monkey
     base, head = ({"benchmarks/test_it.py": test("a") + test(name)} for name in "bc")
     repo = make_repo(tmp_path / "repo", base, head)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setattr(triage, "MAX_BENCHMARKS", 2)
+    monkeypatch.setattr(subjects, "MAX_BENCHMARKS", 2)
     flags = ["--repo", repo, "--python", sys.executable, "--out", tmp_path / "out"]
     assert cli.main(["compare", *map(str, flags)]) == 2
     assert "has 3 benchmarks, over the limit of 2" in capsys.readouterr().err.splitlines()[-1]
@@ -41,6 +41,6 @@ def test_a_running_workers_output_is_cut_back_to_its_end(tmp_path):
 def test_once_the_logs_are_long_each_further_one_keeps_only_its_end(tmp_path):
     logs = Logs(tmp_path)
     failed = Failed("head", Failure(kind="error", message="bad"), "x" * 16 * MIB + "the end")
-    kept = [(tmp_path / logs.keep(name, failed).log).read_text() for name in "abc"]
+    kept = [(tmp_path / logs.keep(name, failed).failure.log).read_text() for name in "abc"]
     assert [len(text) > MIB for text in kept] == [True, True, False]
     assert kept[-1].endswith("the end")

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from drperf.measure.execute import turns
+from drperf.measure.plan.outcomes import Pace
 from drperf.measure.workers.replies import Block
 from projects import compare, make_repo
 
@@ -83,7 +84,7 @@ def test_the_suite_is_run_forwards_and_backwards(outcome, log):
 class Taker:
     """A worker that notes its turns."""
 
-    once, facts = False, None
+    opened, facts = SimpleNamespace(once=False), None
     process = SimpleNamespace(family=SimpleNamespace(children_cpu=float))
 
     def __init__(self, side, taken):
@@ -99,6 +100,6 @@ def test_either_side_may_go_first_in_a_round_and_keeps_its_own_times(monkeypatch
     monkeypatch.setattr(turns, "random", random.Random(0))
     taken = []
     workers = [Taker(side, taken) for side in ("base", "head")]
-    sample = turns.take_turns(workers, turns.Pace(calls=1, block=0.002), allowance=600)
+    sample = turns.Turns(Pace(1, 0.002), long=True, alternating=True).take(workers, allowance=600)
     assert set(zip(taken[::2], taken[1::2], strict=True)) == {("base", "head"), ("head", "base")}
     assert (sample.base, sample.head) == ((1,) * 20, (2,) * 20)

@@ -1,6 +1,7 @@
 import pytest
 
-from drperf.measure.execute.turns import Pace
+from drperf.measure.execute.turns import Turns
+from drperf.measure.plan.outcomes import Pace
 
 
 @pytest.mark.parametrize(
@@ -15,4 +16,4 @@ from drperf.measure.execute.turns import Pace
     ],
 )
 def test_rounds_in_a_pair(calls, block, long, rounds):
-    assert Pace(calls=calls, block=block, long=long).rounds == rounds
+    assert Turns(Pace(calls, block), long=long, alternating=True).rounds == rounds

@@ -3,7 +3,7 @@ import pytest
 from drperf.config import Parity, load_config
 from drperf.errors import DrPerfError
 from drperf.judge import judge
-from drperf.measure.plan.rule_names import resolve
+from drperf.measure.plan.subjects import resolve
 from drperf.model import Measurement, MemorySample, Overhead, Run, Thresholds, TimeSample
 from projects import compare, make_repo
 

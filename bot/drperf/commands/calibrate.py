@@ -19,7 +19,7 @@ def run(args: Namespace) -> int:
     with output_folder(args) as out:
         config, commit = read_config(args), args.revision
         advice = [*advise_on_load(), *advise_on_settings()]
-        asked = pipeline.Comparison(args.repo, commit, commit, exact_pairs=_PAIRS, explain=False)
+        asked = pipeline.Request(args.repo, commit, commit, exact_pairs=_PAIRS, explain=False)
         with open_progress() as progress:
             measured = pipeline.measure(asked, config, out, progress)
         advice += [note for note in measured.notes if note != pipeline.SAME_CODE]

@@ -17,7 +17,7 @@ def run(args: Namespace) -> int:
     with output_folder(args) as out:
         config, saved = read_config(args), out / RUN_FILE
         earlier = _stamp(saved)
-        asked = pipeline.Comparison(args.repo, args.base, args.head)
+        asked = pipeline.Request(args.repo, args.base, args.head)
         try:
             with open_progress() as progress:
                 measured = pipeline.measure(asked, config, out, progress)

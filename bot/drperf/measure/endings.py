@@ -1,63 +1,85 @@
-"""What to say of a run that did not get all of its evidence."""
+"""What to say of a run that did not get all of its evidence, and which of its rows still stand."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from drperf.judge.rule import FEWEST_PAIRS
-from drperf.measure.failures.runner_faults import describe_fault, is_runners
-from drperf.measure.rows import Row
-from drperf.model import Settings
+from drperf.measure.failures.runner_faults import describe_fault
+from drperf.measure.ledger import Ledger
+from drperf.measure.plan.history import Collected
+from drperf.measure.plan.outcomes import RUNNER_FAULTS, Skipped
+from drperf.model import Failure, Measurement
 from drperf.text import plural
 from drperf.units import format_seconds
 
-_GPU = re.compile("cuda|gpu|accelerator", re.IGNORECASE)
+
+def nothing_selected(suites: Sequence[str], keyword: str | None) -> str:
+    selection = f" match -k {keyword!r}" if keyword else ""
+    scripts = not selection and any(suite.endswith(".py") for suite in suites)
+    hint = " To time a plain script, put it under `commands` in the config." if scripts else ""
+    return f"No benchmarks in {', '.join(suites)}{selection}.{hint}"
 
 
-def why_incomplete(rows: Sequence[Row], suite_size: int, settings: Settings) -> list[str]:
-    if not suite_size:
-        selection = f" match -k {settings.keyword!r}" if settings.keyword else ""
-        scripts = not selection and any(suite.endswith(".py") for suite in settings.suites)
-        hint = " To time a plain script, put it under `commands` in the config." if scripts else ""
-        return [f"No benchmarks in {', '.join(settings.suites)}{selection}.{hint}"]
-    if settings.gpu and (skipped := gpu_skips(rows)):
-        return [f"A GPU was asked for, but every GPU benchmark was skipped: {skipped[0].note}"]
-    sound = {row.id: sum(not pair.suspicion for pair in row.time) for row in rows}
-    if doubtful := [row for row in rows if sound[row.id] < min(FEWEST_PAIRS, len(row.time))]:
-        count = plural(len(doubtful), "benchmark")
-        return [f"The GPU was throttled or shared throughout {count}; run it again when it is not."]
-    return []
+def suspect_throughout(rows: Iterable[Measurement]) -> list[str]:
+    doubtful = sum(
+        sum(not pair.suspicion for pair in row.time) < min(FEWEST_PAIRS, len(row.time))
+        for row in rows
+    )
+    count = plural(doubtful, "benchmark")
+    problem = f"The GPU was throttled or shared throughout {count}; run it again when it is not."
+    return [problem] if doubtful else []
 
 
-def gpu_skips(rows: Sequence[Row]) -> list[Row]:
-    """Those skipped for want of a GPU, in a run where nothing used one."""
-    if any(row.used_gpu for row in rows):
-        return []
-    return [row for row in rows if row.status == "skipped" and _GPU.search(row.note or "")]
+def skipped_for_a_gpu(ledger: Ledger) -> list[Measurement]:
+    """The rows that were skipped for want of a GPU, in a run where no benchmark used one."""
+    skipped = []
+    for name, history in ledger.histories.items():
+        row = ledger.row(name)
+        if row.samples and any(found.used_gpu for _, found in history.passed()):
+            return []
+        if isinstance(history.subject, Collected):
+            last = history.pairs[-1][1] if history.pairs else history.subject.on_head
+            wanted = isinstance(last, Skipped) and last.needs_gpu
+        else:
+            wanted = bool(row.overheads)  # a rule that ran is skipped only for lack of that figure
+        skipped += [row] if wanted and row.status == "skipped" else []
+    return skipped
 
 
-def runner_faults(rows: Sequence[Row], driver: str | None) -> list[str]:
+def runner_faults(rows: Iterable[Measurement], driver: str | None) -> list[str]:
     """One problem for each kind."""
-    failures = (row.failure for row in rows if row.status == "unmeasured")
-    by_kind = {failure.kind: failure for failure in failures if failure and is_runners(failure)}
+    failures = (row.failure for row in rows if row.status == "unmeasured" and row.failure)
+    by_kind = {failure.kind: failure for failure in failures if failure.kind in RUNNER_FAULTS}
     return [describe_fault(failure, driver) for failure in by_kind.values()]
 
 
-def note_spent_budget(rows: Sequence[Row], settings: Settings) -> str:
-    unfinished = [row for row in rows if not row.closed]
-    for row in unfinished:
-        if row.status == "unmeasured":
-            row.start_over()
-            failed = row.failure and not row.head_only
-            row.failure = row.failure if failed else None
-            row.note = (
-                f"The budget ended before {'its failure was checked' if failed else 'it ran'}."
-            )
+def after_spent_budget(
+    rows: Sequence[Measurement], unfinished: Collection[str], budget: float
+) -> tuple[list[Measurement], str]:
+    def cut_short(row: Measurement) -> Measurement:
+        when = "its failure was checked" if row.failure else "it ran"
+        return _unmeasured(row, f"The budget ended before {when}.", row.failure)
+
     left = f"with {plural(len(unfinished), 'benchmark')} open" if rows else "before any benchmark"
-    return f"The budget of {format_seconds(settings.budget)} ran out {left}."
+    rows = [cut_short(r) if r.id in unfinished and r.status == "unmeasured" else r for r in rows]
+    return rows, f"The budget of {format_seconds(budget)} ran out {left}."
 
 
-def blame_runner(rows: Sequence[Row]) -> None:
+def after_runner_fault(
+    rows: Iterable[Measurement], unfinished: Collection[str]
+) -> list[Measurement]:
     """Nobody knows when the fault began, so only finished comparisons stand."""
-    for row in rows:
-        if not (row.closed and row.status in ("compared", "removed")):
-            row.close("unmeasured", note="The runner could not measure it.")
+    return [
+        row
+        if row.id not in unfinished and row.status in ("compared", "removed")
+        else _unmeasured(row, "The runner could not measure it.")
+        for row in rows
+    ]
+
+
+def after_wrong_code(rows: Iterable[Measurement]) -> list[Measurement]:
+    return [_unmeasured(row, "A side imported code from outside its checkout.") for row in rows]
+
+
+def _unmeasured(row: Measurement, note: str, failure: Failure | None = None) -> Measurement:
+    kept = {key: getattr(row, key) for key in ("id", "workload", "schedule", "group", "parity")}
+    return Measurement(**kept, status="unmeasured", failure=failure, note=note)

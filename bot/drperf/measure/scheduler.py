@@ -1,85 +1,138 @@
-"""Which benchmark runs next: passes over the open ones, each in a new pair of processes."""
+"""Which attempt runs next: passes over the open benchmarks, in shared workers, within a budget."""
 
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from drperf.measure.looks import Looks, Start
-from drperf.measure.needs import Needs
-from drperf.measure.outcomes import OutOfTime
+from drperf.measure.execute import Executor
+from drperf.measure.execute.pairs import Slot
+from drperf.measure.ledger import Ledger
+from drperf.measure.plan.attempts import Attempt, Check, Pair, Profile
+from drperf.measure.plan.history import went_wrong_quickly
+from drperf.measure.plan.outcomes import Failed, Profiled
 from drperf.measure.progress import Progress
-from drperf.measure.rows import Row
-from drperf.measure.workers.pool import Crew
+from drperf.measure.stops import OutOfTime
+from drperf.model import Explanation, Failure
 from drperf.text import plural
-from drperf.workspace.trees import Tree
+
+_MOST_BAD_QUICK_STARTS = 2  # after these, no benchmark gets one
+_PROFILING_SHARE = 0.25  # of the time that measuring took
+_LEAST_PATIENCE = 30.0  # seconds for the worst of each kind, even after a short run
+_NO_TIME = "There was no time left to profile it; `explain-budget` allows more."
 
 
 class Scheduler:
     def __init__(
         self,
-        crew: Crew,
-        looks: Looks,
-        needs: Needs,
+        executor: Executor,
+        ledger: Ledger,
         progress: Progress,
-        on_change: Callable[[], None],
+        deadline: float,
+        save: Callable[[], None],
     ) -> None:
-        self._crew = crew
-        self._looks = looks
-        self._needs = needs
+        self._executor = executor
+        self._ledger = ledger
         self._progress = progress
-        self._on_change = on_change
-        self._deadline = crew.limits.deadline
-        self._unseen: set[str] = set()  # those that have not had a first look
+        self._deadline = deadline
+        self._save = save
+        self._bad_quick_starts = 0
+        self._untried: set[str] = set()
 
-    def run(self, everything: Sequence[Row]) -> None:
-        """Measure until every row is closed. Raises `OutOfTime` when the budget ends first."""
-        self._unseen = {row.id for row in everything if not row.closed}
-        self._on_change()
+    def measure(self, names: Sequence[str], *, quiet: bool = False) -> None:
+        """Until each has its row. Raises `OutOfTime` when the budget ends first."""
+        for name in names:
+            self._follow_up(name, Slot(self._deadline))
+        self._untried = {attempt.name for attempt in self._ledger.upcoming(names)}
+        self._save()
         passes = 0
-        while rows := [row for row in everything if not row.closed]:
+        while attempts := self._ledger.upcoming(names):
             passes += 1
-            count = plural(len(rows), "benchmark")
-            self._progress.stage(f"Sample {passes}: {count} still undecided", len(rows))
+            if not quiet:
+                count = plural(len(attempts), "benchmark")
+                self._progress.stage(f"Sample {passes}: {count} still undecided", len(attempts))
             # Each benchmark meets both its neighbours' leftovers, and shared fixtures stay shared.
-            for start, group in self._groups(rows if passes % 2 else rows[::-1]).items():
-                self._measure(start, group)
-            self._looks.end_pass()
+            for group in sharing_workers(attempts if passes % 2 else attempts[::-1]):
+                for place in range(len(group)):
+                    self._run_in_turn(group, place, quiet=quiet)
+            self._executor.end_pass()
 
-    def _groups(self, rows: Sequence[Row]) -> dict[Start, list[Row]]:
-        groups = defaultdict(list)
-        for row in rows:
-            groups[row.trees(self._crew.workspace)].append(row)
-        return {self._start_for(trees, group): group for trees, group in groups.items()}
-
-    def _start_for(self, trees: tuple[Tree, ...], rows: Sequence[Row]) -> Start:
-        together = [row for row in rows if not self._needs.to_be_alone(row)]
-        if any(map(self._needs.a_full_start, together)):
-            return Start(trees)
-        return Start(trees, tuple(sorted({row.file for row in together})))
-
-    def _measure(self, start: Start, rows: Sequence[Row]) -> None:
-        queue = deque(sorted(rows, key=self._needs.to_be_alone))
-        while queue:
-            row = queue.popleft()
-            self._progress.step(row.id)
+    def explain(self, profiles: Sequence[Profile], spent: float, allowed: float | None) -> None:
+        """Measuring took `spent` seconds, and the user `allowed` these for profiles."""
+        if profiles:
+            self._progress.stage(f"Explaining {plural(len(profiles), 'change')}", len(profiles))
+        start = time.monotonic()
+        usual = _PROFILING_SHARE * spent if allowed is None else allowed
+        for_the_worst = max(usual, _LEAST_PATIENCE) if allowed is None else allowed
+        kinds_seen = set()
+        for profile in profiles:
+            self._progress.step(profile.name)
+            kind = profile.metric, isinstance(profile.symptom, Failure)
+            deadline = min(self._deadline, start + (usual if kind in kinds_seen else for_the_worst))
+            kinds_seen.add(kind)
             try:
-                self._look_at(row, start, queue)
+                if time.monotonic() > deadline:
+                    raise OutOfTime
+                outcome = self._executor.run(profile, Slot(deadline))
             except OutOfTime:
-                if time.monotonic() > self._deadline:
-                    raise
-                self._crew.stop()
-                self._progress.event(f"{row.id} is slow, so it waits for the others' first look.")
-            finally:
-                self._unseen.discard(row.id)
-            self._on_change()
-        self._crew.stop()
+                outcome = Profiled(Explanation(note=_NO_TIME))
+            self._ledger.record(profile, outcome)
 
-    def _look_at(self, row: Row, start: Start, queue: Sequence[Row]) -> None:
+    def _run_in_turn(self, group: Sequence[Attempt], place: int, *, quiet: bool) -> None:
+        attempt, waiting = group[place], len(group) - place - 1
+        if not quiet:
+            self._progress.step(attempt.name)
         left = self._deadline - time.monotonic()
         if left < 0:
             raise OutOfTime
-        kept_for_others = left / 2 if len(self._unseen) > 1 else 0
-        # Leaves time for the three passes that a verdict needs.
-        allowance = left / (3 * (len(queue) + 1) + len(self._unseen))
-        with self._crew.limits.changed(deadline=self._deadline - kept_for_others):
-            self._looks.look_at(row, start, queue[0].id if queue else None, allowance)
+        slot = Slot(
+            deadline=self._deadline - (left / 2 if len(self._untried) > 1 else 0),
+            # Leaves time for the three passes that a verdict needs.
+            allowance=left / (3 * (waiting + 1) + len(self._untried)),
+            following=group[place + 1].name if waiting else None,
+        )
+        self._untried.discard(attempt.name)
+        try:
+            self._run(attempt, slot)
+            self._follow_up(attempt.name, slot)
+        except OutOfTime:
+            if time.monotonic() > self._deadline:
+                raise
+            self._progress.event(f"{attempt.name} is slow, so it waits for the others' first look.")
+        self._save()
+
+    def _follow_up(self, name: str, slot: Slot) -> None:
+        """Only pairs wait for the next pass."""
+        while (upcoming := self._ledger.upcoming([name])) and not isinstance(upcoming[0], Pair):
+            self._run(upcoming[0], slot)
+
+    def _run(self, attempt: Attempt, slot: Slot) -> None:
+        if isinstance(attempt, Pair) and self._bad_quick_starts >= _MOST_BAD_QUICK_STARTS:
+            attempt = replace(attempt, files=None)
+        outcome = self._executor.run(attempt, slot)
+        self._bad_quick_starts += went_wrong_quickly(attempt, outcome)
+        before = self._ledger.histories[attempt.name].then(attempt, outcome).lineup
+        self._ledger.record(attempt, outcome)
+        match self._ledger.upcoming([attempt.name]):
+            case [Check()] if isinstance(attempt, Pair) and isinstance(outcome, Failed):
+                cause = outcome.failure.message
+                self._progress.event(f"{attempt.name} failed on {outcome.side}: {cause}")
+            case [Pair(lineup=lineup)] if lineup.because != before.because:
+                self._progress.event(
+                    f"The sides will run {attempt.name} one at a time, because {lineup.because}."
+                )
+
+
+def sharing_workers(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+    """The attempts by the trees that they run in, with one kind of start for all that can share."""
+    by_trees: dict[object, list[Pair]] = defaultdict(list)
+    for pair in (attempt for attempt in attempts if isinstance(attempt, Pair)):
+        by_trees[tuple((part.code, part.files) for part in pair.lineup.parts.values())].append(pair)
+    groups: list[list[Attempt]] = [[each] for each in attempts if not isinstance(each, Pair)]
+    for pairs in by_trees.values():
+        sharing = [pair for pair in pairs if not pair.own_processes]
+        files = tuple(sorted({file for pair in sharing for file in pair.files or ()}))
+        start = files if all(pair.quick for pair in sharing) else None
+        shared = [replace(pair, files=start) for pair in sharing]
+        groups.append([*shared, *(pair for pair in pairs if pair.own_processes)])
+    return groups

@@ -62,7 +62,7 @@ class Steps:
         self._count += 1
         self._folder = folder = self._out / _STEPS / f"{self._count:02}-{head[:7]}"
         run = pipeline.measure(
-            pipeline.Comparison(
+            pipeline.Request(
                 self._repo, base, head, exact_base=True, suite_from=suite_from, explain=explain
             ),
             config.model_copy(update={"budget": left}),

@@ -12,7 +12,7 @@ from drperf.config import Config
 from drperf.errors import DrPerfError
 from drperf.judge import judge
 from drperf.model import Report
-from drperf.pipeline import Comparison, measure
+from drperf.pipeline import Request, measure
 from drperf.report.files import write_report
 from drperf.report.preview import print_comment
 from drperf.report.progress_display import open_progress
@@ -46,7 +46,7 @@ def run_demo(out: Path, python: str | None) -> int:
     with scratch_folder() as folder, open_progress() as progress:
         repo = folder / "tinyeval"
         create_repository(repo)
-        measured = measure(Comparison(repo, BASE_BRANCH, HEAD_BRANCH), config, out, progress)
+        measured = measure(Request(repo, BASE_BRANCH, HEAD_BRANCH), config, out, progress)
     report = judge(measured, config.thresholds)
     print_comment(write_report(report, out, run=measured))
     print(f"That comment is {out / storage.COMMENT_FILE}.")

@@ -45,7 +45,7 @@ def measure_plan(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
 
 
 def _measure(plan: Plan, code: Path, config: Config, out: Path) -> None:
-    asked = pipeline.Comparison(code, plan.base, plan.head, exact_base=True, untrusted=True)
+    asked = pipeline.Request(code, plan.base, plan.head, exact_base=True, untrusted=True)
     with open_progress() as progress:
         pipeline.measure(asked, config, out, progress)
 

@@ -50,7 +50,7 @@ class ValueMetric(MetricKind):
         self, samples: ValueSamples | None, pair: Mapping[Side, Probed], *, alone: bool, quick: bool
     ) -> ValueSamples:
         samples = samples or ValueSamples(unit=self.unit, higher_is_better=self.higher_is_better)
-        grown = {side: (*getattr(samples, side), found.value) for side, found in pair.items()}
+        grown = {str(side): (*getattr(samples, side), found.value) for side, found in pair.items()}
         return samples.model_copy(update=grown)
 
     def judge(self, samples: ValueSamples, threshold: float, suite_size: int) -> Finding:

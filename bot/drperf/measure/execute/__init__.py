@@ -1,1 +1,170 @@
 """Carrying out attempts. All that measuring does to the machine starts here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from drperf.measure.execute.gpu_guard import GpuGuard
+from drperf.measure.execute.logs import Logs
+from drperf.measure.execute.pairs import PairRunner, Slot
+from drperf.measure.execute.profiling import Profiler
+from drperf.measure.machine import describe_machine
+from drperf.measure.plan.attempts import Attempt, Check, Pair, Profile, Recompile
+from drperf.measure.plan.outcomes import BadStart, Failed, Measured, NoRoom, Outcome
+from drperf.measure.plan.subjects import Listing, Suite
+from drperf.measure.progress import Progress
+from drperf.measure.stops import NotMeasured, WrongCode
+from drperf.measure.workers.launcher import Launcher
+from drperf.measure.workers.orders import Orders
+from drperf.measure.workers.pool import Pool
+from drperf.measure.workers.worker import Limits
+from drperf.model import Machine, Settings, Side
+from drperf.storage import scratch
+from drperf.workspace.trees import Workspace
+
+
+class Executor:
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        deadline: float,
+        out: Path,
+        progress: Progress,
+    ) -> None:
+        self._workspace = workspace
+        self._limits = Limits(settings.timeout, deadline, settings.memory_limit)
+        orders = Orders(workspace, settings.commands, settings.keyword)
+        self.pool = Pool(workspace, orders, Launcher(workspace, settings.threads))
+        self.gpu = GpuGuard(self.pool, self._limits, progress, settings.gpu, settings.gpu_wait)
+        self._pairs = PairRunner(self.pool, self.gpu, minds_room=settings.schedule != "together")
+        self._profiler = Profiler(self.pool, workspace.changed_files)
+        self.logs = Logs(out)
+        self._shared_checks: dict[object, Outcome] = {}
+
+    def run(self, attempt: Attempt, slot: Slot) -> Outcome:
+        """Raises `OutOfTime` at the slot's deadline, and leaves no worker half way."""
+        limits = replace(self._limits, deadline=slot.deadline)
+        try:
+            match attempt:
+                case Pair():
+                    return self._pair(attempt, limits, slot)
+                case Check():
+                    return self._check(attempt, limits)
+                case Profile():
+                    return self._profiler.profile(attempt, limits)
+                case Recompile():
+                    self.pool.launcher.forget_compiled_code()
+                    return None
+        except BaseException:
+            self.pool.stop()
+            raise
+
+    def collect(self, *, together: bool) -> Suite:
+        """List the trees' suites. Workers that do so `together` stay, for the first pass."""
+        workspace = self._workspace
+        if together:
+            trees = workspace.tree("head", "head"), workspace.tree("base", "head")
+            self.pool.shared(trees, None, self._limits)
+        head = self._listing("head", "head")
+        if any(failed.needs_gpu_room for failed in head.errors.values()):
+            self.gpu.wait_until_free()
+            self.pool.forget_listings()
+            head = self._listing("head", "head")
+        base = self._listing("base", "base")
+        if head.errors or base.errors:
+            scratch.require_room()
+        return Suite(
+            self._with_causes(head),
+            self._with_causes(base),
+            self._listing("base", "head"),
+            files_changed=bool(workspace.changed_benchmark_files),
+            title=", ".join(workspace.suites),
+        )
+
+    def end_pass(self) -> None:
+        self.pool.stop()
+        self.pool.launcher.end_pass()
+        self.gpu.look_for_strangers()
+
+    def close(self) -> None:
+        self.pool.close()
+        self.gpu.release()
+
+    def machine(self) -> Machine:
+        facts = self.pool.facts
+        machine = describe_machine(facts.python if facts else None, facts.packages if facts else {})
+        return machine.model_copy(update={"gpus": self.gpu.describe()})
+
+    def shortcomings(self) -> Iterator[str]:
+        """Notes on what this system cannot measure."""
+        facts = self.pool.facts
+        if facts and not facts.sees_queue:
+            yield (
+                "This system does not say how long a process waits for a core, so times are plain "
+                "wall time, which other load disturbs more."
+            )
+        if facts and not facts.resets_peak:
+            yield (
+                "This system cannot reset a process's peak memory, so a benchmark's figure can be "
+                "that of one that ran before it."
+            )
+
+    def _pair(self, pair: Pair, limits: Limits, slot: Slot) -> Outcome:
+        try:
+            return self._pairs.measure(pair, limits, slot)
+        except NotMeasured as stopped:
+            outcome = stopped.outcome
+        except WrongCode:
+            if not pair.quick:
+                raise
+            outcome = BadStart()
+        # A failure may leave a process's memory, or its GPU context, unusable.
+        if pair.quick or pair.own_processes or isinstance(outcome, Failed | NoRoom):
+            self.pool.stop()
+        if pair.quick or isinstance(outcome, NoRoom):
+            return outcome
+        self.gpu.require_present()
+        scratch.require_room()
+        return self.logs.keep(pair.name, outcome) if isinstance(outcome, Failed) else outcome
+
+    def _check(self, check: Check, limits: Limits) -> Outcome:
+        if check.shared_as in self._shared_checks:
+            return self._shared_checks[check.shared_as]
+        if check.failed.needs_gpu_room:
+            self.gpu.wait_until_free()
+        outcome = self._run_by_itself(check, limits)
+        if isinstance(outcome, Failed):
+            return self._with_cause(check.name, outcome, check.failed.needs_gpu_room)
+        if check.shared_as is not None:
+            self._shared_checks[check.shared_as] = outcome
+        return outcome
+
+    def _run_by_itself(self, check: Check, limits: Limits) -> Outcome:
+        benchmark, code, files = check.part
+        tree = self._workspace.tree(code, files)
+        if obstacle := self.pool.listing(tree, limits).obstacle(benchmark):
+            return obstacle
+        try:
+            self.pool.close()  # the fork server too, which holds memory
+            (worker,) = self.pool.start((tree,), None, limits, blocking=check.blocking)
+            worker.open(benchmark)
+            for count in check.failed.blocks:
+                worker.run(count)
+            return Measured({code: worker.close()})
+        except NotMeasured as stopped:
+            return stopped.outcome
+        finally:
+            self.pool.stop()
+
+    def _listing(self, code: Side, files: Side) -> Listing:
+        return self.pool.listing(self._workspace.tree(code, files), self._limits)
+
+    def _with_causes(self, listing: Listing) -> Listing:
+        errors = {path: self._with_cause(path, failed) for path, failed in listing.errors.items()}
+        return replace(listing, errors=errors)
+
+    def _with_cause(self, name: str, failed: Failed, needs_gpu_room: bool = False) -> Failed:
+        """`failed` with its log, and with whether a stranger on the GPU may be to blame."""
+        crowded = (needs_gpu_room or failed.needs_gpu_room) and self.gpu.is_taken()
+        return self.logs.keep(name, replace(failed, beside_stranger=crowded))

@@ -1,19 +1,20 @@
 """Making sure that the GPU is there, is ours alone, and runs at its usual speed."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
 
 from drperf.errors import DrPerfError
 from drperf.measure.failures.runner_faults import describe_fault, fault_in_text
 from drperf.measure.machine import nvml
 from drperf.measure.machine.gpu_lock import GpuLock
 from drperf.measure.machine.nvml import GpuState
-from drperf.measure.outcomes import RunnerFault
 from drperf.measure.progress import Progress
-from drperf.measure.workers.pool import Crew
-from drperf.measure.workers.worker import Worker
-from drperf.model import Gpu, Settings, Suspicion
+from drperf.measure.stops import RunnerFault
+from drperf.measure.workers.pool import Pool
+from drperf.measure.workers.worker import Limits, Worker
+from drperf.model import Gpu, Suspicion
 from drperf.units import format_seconds
 
 _OTHER_DRIVERS = ("/dev/kfd", "/dev/dxg")  # AMD's, and WSL's
@@ -25,15 +26,20 @@ _LINGER = 1.0  # for this long, the driver still counts our own stopped workers
 
 
 class GpuGuard:
-    def __init__(self, crew: Crew, settings: Settings, progress: Progress) -> None:
+    def __init__(
+        self, pool: Pool, limits: Limits, progress: Progress, required: bool, wait: float
+    ) -> None:
+        """A GPU is `required` if the user asked for one. `wait` is for the whole run."""
         self.notes: dict[str, None] = {}  # an ordered set
-        self._crew = crew
-        self._settings = settings
+        self._pool = pool
+        self._limits = limits
         self._progress = progress
+        self._required = required
+        self._whole_wait = format_seconds(wait)
         self._gpus = {gpu.uuid: gpu for gpu in nvml.read_gpus()}
         self._lock = GpuLock(self._gpus)
         self._locked = False
-        self._patience = settings.gpu_wait  # for the whole run
+        self._patience = wait
         self._busy_at_start = {gpu.uuid for gpu in self._gpus.values() if _is_occupied(gpu)}
         self._strangers: dict[str, GpuState] = {}  # how each was last seen without us
         self._disturbed = False
@@ -46,15 +52,10 @@ class GpuGuard:
     def driver(self) -> str | None:
         return next((gpu.driver for gpu in self._gpus.values()), None)
 
-    @property
-    def must_wait(self) -> bool:
-        """Whether the latest sample met a stranger that may yet leave."""
-        return self._disturbed and self._patience > 0
-
     def claim(self) -> None:
         """Before any worker. A suite that may turn out to need no GPU is not refused one."""
         self._locked = self._wait("Another Dr. Perf run has the GPU", self._lock.try_to_take)
-        if not self._settings.gpu:
+        if not self._required:
             return
         if not self._locked:
             raise RunnerFault(self._still_locked())
@@ -75,7 +76,7 @@ class GpuGuard:
 
     def wait_until_free(self) -> None:
         """Stops our workers, so that whatever the GPU then shows is someone else's."""
-        self._crew.stop()
+        self._pool.stop()
 
         def is_free() -> bool:
             self._strangers = {gpu.uuid: gpu for gpu in self._read()}
@@ -84,8 +85,13 @@ class GpuGuard:
         free = _poll(is_free, _LINGER) or self._wait("Something else is using the GPU", is_free)
         self._busy_at_start, self._disturbed = set(), False
         if not free:
-            waited = format_seconds(self._settings.gpu_wait)
+            waited = self._whole_wait
             self.notes[f"Something else was still using the GPU after a wait of {waited}."] = None
+
+    def wait_if_disturbed(self) -> None:
+        """After a sample. If it met a stranger, that one may yet leave."""
+        if self._disturbed and self._patience > 0:
+            self.wait_until_free()
 
     def look_for_strangers(self) -> None:
         """Between passes. One that outlasted the wait may have left since."""
@@ -124,7 +130,7 @@ class GpuGuard:
 
     def require_present(self, *, thorough: bool = False) -> None:
         """The driver may go on answering us when new processes can no longer reach the GPU."""
-        if self._crew.used_gpu or self._settings.gpu:
+        if self._pool.used_gpu or self._required:
             self._read()
             if thorough and (reason := self._why_missing()):
                 raise RunnerFault(_vanished(reason))
@@ -138,7 +144,7 @@ class GpuGuard:
 
     def _watched(self) -> list[GpuState]:
         """Those that a worker named, or else the one that it would use."""
-        named = {uuid.removeprefix("GPU-") for uuid in self._crew.gpu_uuids}
+        named = {uuid.removeprefix("GPU-") for uuid in self._pool.gpu_uuids}
         gpus = list(self._gpus.values())
         return [gpu for gpu in gpus if gpu.uuid.removeprefix("GPU-") in named] or gpus[:1]
 
@@ -149,9 +155,9 @@ class GpuGuard:
             raise RunnerFault(_vanished(str(error))) from None
 
     def _why_missing(self) -> str | None:
-        with self._crew.limits.changed(deadline=time.monotonic() + _LONGEST_PROBE):
-            available, reason = self._crew.probe_gpu()
-        if available is None and not self._gpus and not any(map(_exists, _OTHER_DRIVERS)):
+        limits = replace(self._limits, deadline=time.monotonic() + _LONGEST_PROBE)
+        available, reason = self._pool.probe_gpu(limits)
+        if available is None and not self._gpus and not any(map(os.path.exists, _OTHER_DRIVERS)):
             return "no driver reports one"
         return reason if available is False else None
 
@@ -166,14 +172,13 @@ class GpuGuard:
             return False
         self._progress.event(f"{reason}; waiting up to {format_seconds(self._patience)}.")
         start = time.monotonic()
-        over = _poll(is_over, min(self._patience, self._crew.limits.deadline - start))
+        over = _poll(is_over, min(self._patience, self._limits.deadline - start))
         self._patience = self._patience - (time.monotonic() - start) if over else 0
         return over
 
     def _still_locked(self) -> str:
-        waited = format_seconds(self._settings.gpu_wait)
         return (
-            f"Another Dr. Perf run still had the GPU after {waited}."
+            f"Another Dr. Perf run still had the GPU after {self._whole_wait}."
             " Raise `gpu-wait`, or give each runner its own GPU."
         )
 
@@ -190,10 +195,6 @@ def _poll(is_over: Callable[[], bool], seconds: float) -> bool:
 def _is_occupied(gpu: GpuState) -> bool:
     filled = gpu.total is not None and gpu.used > _BUSY_MEMORY * gpu.total
     return filled or gpu.processes > 0 or gpu.utilisation >= _BUSY_UTILISATION
-
-
-def _exists(path: str) -> bool:
-    return Path(path).exists()
 
 
 def _vanished(reason: str) -> str:

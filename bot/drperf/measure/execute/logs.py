@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from drperf.measure.outcomes import Failed
+from drperf.measure.plan.outcomes import Failed
 from drperf.model import Failure
 from drperf.storage import write_text
 
@@ -18,14 +20,18 @@ class Logs:
         self._out = out
         self._lengths: dict[str, int] = {}
 
-    def keep(self, benchmark: str, failed: Failed) -> Failure:
-        """Write what the worker printed, and return the failure with that file's name."""
+    def keep(self, benchmark: str, failed: Failed) -> Failed:
+        """Write what the worker printed, and return `failed` with that file's name in its place."""
         if not failed.log.strip():
-            return failed.failure
+            return failed
         label = re.sub(r"[^A-Za-z0-9_]+", "-", benchmark.rpartition("::")[2])[:60].strip("-")
         digest = hashlib.sha256(benchmark.encode()).hexdigest()[:8]
         name = f"{LOGS}/{label or 'suite'}-{digest}-{failed.side}.log"
         text = failed.log if sum(self._lengths.values()) < _MOST_TEXT else failed.log[-_SHORT_LOG:]
         self._lengths[name] = len(text)
         write_text(self._out / name, text)
-        return failed.failure.model_copy(update={"log": name})
+        return replace(failed, failure=failed.failure.model_copy(update={"log": name}), log="")
+
+    def keep_only(self, reported: Iterable[Failure]) -> None:
+        for name in self._lengths.keys() - {failure.log for failure in reported}:
+            (self._out / name).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Turning an exception or a dead process into a `Failure` that names the cause."""
+"""From an exception, a skip or a dead process to a typed outcome. Only here is their text read."""
 
 import linecache
 import re
@@ -8,9 +8,10 @@ from pathlib import Path
 
 from drperf.measure.failures.oom import full_shm_in_text, oom_in_chain, oom_in_text
 from drperf.measure.failures.runner_faults import fault_in_chain, fault_in_text
+from drperf.measure.plan.outcomes import Failed, Skipped
 from drperf.measure.workers.process import Ending
 from drperf.measure.workers.replies import Raised
-from drperf.model import Failure
+from drperf.model import Failure, Side
 from drperf.units import format_bytes, format_seconds
 
 _LONGEST_MESSAGE, _LONGEST_SOURCE = 500, 200
@@ -23,7 +24,18 @@ _KERNEL_ERROR = re.compile(
     r"illegal memory access|device-side assert|misaligned address|illegal instruction was"
     r"|unspecified launch failure|CUDA_ERROR_ILLEGAL_ADDRESS|cudaErrorIllegalAddress"
 )
+_GPU_REFUSES = "busy or unavailable"  # what one in exclusive mode tells a second process
+_NAMES_A_GPU = re.compile("cuda|gpu|accelerator", re.IGNORECASE)
 _LAST_WORDS = 2000  # characters of output, in which a dying library names its reason
+
+
+def failed(side: Side, failure: Failure, log: str, blocks: Sequence[int] = ()) -> Failed:
+    full = (failure.kind, failure.device) == ("oom", "gpu")
+    return Failed(side, failure, log, tuple(blocks), full or _GPU_REFUSES in failure.message)
+
+
+def skipped(side: Side, reason: str) -> Skipped:
+    return Skipped(side, reason, needs_gpu=bool(_NAMES_A_GPU.search(reason)))
 
 
 def from_exception(chain: Sequence[Raised], checkout: Path, output: str = "") -> Failure:

@@ -7,8 +7,6 @@ from drperf.measure.workers.replies import Raised
 from drperf.model import Failure, FailureKind
 from drperf.text import one_line
 
-RUNNER_FAULTS: tuple[FailureKind, ...] = ("shm", "compiler", "disk", "driver")
-
 _COMPILER = r"(?:[\w./-]*[/-])?(?:gcc|g\+\+|cc|c\+\+|clang(?:\+\+)?|nvcc)(?:-\d+)?"
 _SIGNS: dict[FailureKind, re.Pattern[str]] = {
     "compiler": re.compile(
@@ -50,10 +48,6 @@ def fault_in_text(text: str) -> Failure | None:
         for line in filter(sign.search, text.splitlines()):
             return Failure(kind=kind, message=line.strip())
     return None
-
-
-def is_runners(failure: Failure | None) -> bool:
-    return failure is not None and failure.kind in RUNNER_FAULTS
 
 
 def describe_fault(failure: Failure, driver: str | None) -> str:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 
+from drperf.measure.machine import usable_cores
 from drperf.measure.workers.environment import STARTUP, common_environment, worker_environment
 from drperf.measure.workers.forks import CannotFork, ForkServer
-from drperf.measure.workers.limits import Limits
 from drperf.measure.workers.process import Process, Spawn, execute
 from drperf.measure.workers.worker import Worker
 from drperf.model import Side
@@ -17,12 +17,11 @@ _PASSES_FOR_A_SERVER = 6
 
 
 class Launcher:
-    def __init__(self, workspace: Workspace, threads: int | None, limits: Limits) -> None:
-        self.may_fork = True
-        self.cache_generation = 0  # names the folders for compiled code
+    def __init__(self, workspace: Workspace, threads: int | None) -> None:
+        self._may_fork = True
+        self._cache_generation = 0  # names the folders for compiled code
         self._workspace = workspace
-        self._threads = threads
-        self._limits = limits
+        self._threads = threads and min(threads, usable_cores())
         script = [str(STARTUP / "drperf_launch.py"), str(workspace.scratch / "pyc")]
         self._execute = partial(execute, [workspace.python, *script])
         self._libraries: dict[Side, dict[str, None]] = defaultdict(dict)
@@ -32,16 +31,16 @@ class Launcher:
         self._common = self._new_environment()
         self._extra: dict[str, str] = {}
 
-    def begin_pair(self, *, fork: bool, debug: bool) -> None:
-        self._extra = {"CUDA_LAUNCH_BLOCKING": "1"} if debug else {}
+    def begin_pair(self, deadline: float, *, fork: bool, blocking: bool) -> None:
+        self._extra = {"CUDA_LAUNCH_BLOCKING": "1"} if blocking else {}
         self._forking = fork
-        if fork and self.may_fork:
+        if fork and self._may_fork:
             try:
                 self._server = self._server or self._start_server()
-                self._server.wait_until_serving(self._limits.deadline)
+                self._server.wait_until_serving(deadline)
             except CannotFork:
-                self.may_fork = False
-        if not self.may_fork:
+                self._may_fork = False
+        if not self._may_fork:
             self.close()
 
     def end_pass(self) -> None:
@@ -50,21 +49,24 @@ class Launcher:
         if self._server_passes >= _PASSES_FOR_A_SERVER:
             self.close()
 
-    def launch(self, tree: Tree, job: Mapping[str, object]) -> Process:
+    def launch(self, tree: Tree, orders: Mapping[str, object], memory_limit: int | None) -> Process:
         def start(spawn: Spawn, common: Mapping[str, str]) -> Process:
-            env = worker_environment(common, tree, self._workspace.origin, self.cache_generation)
-            return Process(spawn, job, env | self._extra, tree.checkout, self._limits.memory)
+            env = worker_environment(common, tree, self._workspace.origin, self._cache_generation)
+            return Process(spawn, orders, env | self._extra, tree.checkout, memory_limit)
 
-        if self._server and self._forking and self.may_fork:
+        if self._server and self._forking and self._may_fork:
             try:
                 return start(self._server.spawn, self._server.environment)
             except CannotFork:
-                self.may_fork = False
+                self._may_fork = False
         return start(self._execute, self._common)
+
+    def forget_compiled_code(self) -> None:
+        self._cache_generation += 1
 
     def learn_from(self, worker: Worker) -> None:
         self._libraries[worker.side] |= dict.fromkeys(worker.libraries)
-        self.may_fork &= worker.may_fork
+        self._may_fork &= worker.may_fork
 
     def close(self) -> None:
         if self._server:
@@ -77,8 +79,8 @@ class Launcher:
         shared = [name for name in self._libraries["head"] if name in self._libraries["base"]]
         own = {name.partition(".")[0] for name in workspace.replaced_modules}
         shared = [name for name in shared if name.partition(".")[0] not in own]
-        job = {"libraries": shared, "modules": sorted(workspace.replaced_modules)}
-        process = Process(self._execute, job, self._common, workspace.scratch, None)
+        orders = {"libraries": shared, "modules": sorted(workspace.replaced_modules)}
+        process = Process(self._execute, orders, self._common, workspace.scratch, None)
         self._server_passes = 0
         return ForkServer(process, self._common)
 

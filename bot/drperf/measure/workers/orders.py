@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 
-from drperf.model import Settings
+from drperf.model import Command
 from drperf.worker.suites import claim_all
 from drperf.worker.suites.files import is_within
 from drperf.worker.suites.found import Source
 from drperf.workspace.trees import Tree, Workspace
 
 
-class Jobs:
-    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+class Orders:
+    def __init__(
+        self, workspace: Workspace, commands: Sequence[Command], keyword: str | None
+    ) -> None:
         self.kinds: dict[str, str] = {}  # by file, as workers reported them
         self._workspace = workspace
-        self._settings = settings
+        self._commands = [command.model_dump() for command in commands]
+        self._keyword = keyword
         self._sources: dict[Tree, dict[str, list[Source]]] = {}
 
     def write(
@@ -30,9 +33,9 @@ class Jobs:
             "modules": sorted(tree.modules),
             "changed_modules": workspace.changed_modules,
             "sources": self._sources[tree] if files is None else self._narrowed(tree, files),
-            "commands": [command.model_dump() for command in self._settings.commands],
+            "commands": self._commands,
             "ignore": list(ignore),
-            "keyword": self._settings.keyword,
+            "keyword": self._keyword,
         }
 
     def _narrowed(self, tree: Tree, files: Sequence[str]) -> dict[str, list[Source]]:

@@ -43,7 +43,7 @@ class GpuUse(Record):
     cards: tuple[Card, ...]
 
 
-class Probed(Record):
+class GpuProbed(Record):
     event: Literal["probed"]
     available: bool | None  # `None` where no library that could use a GPU is installed
     reason: str
@@ -107,7 +107,8 @@ class Done(WorkerState):
     foreign: dict[str, str]
     peak: Bytes | None = None
     gpu: GpuUse | None = None
-    values: dict[str, Value] = Field(default_factory=dict)
+    figures: dict[str, float] = Field(default_factory=dict)  # from probes, by metric
+    values: dict[str, Value] = Field(default_factory=dict)  # the suite's own
     group: str | None = None
     extra_info: Labels = Field(default_factory=dict)
 
@@ -135,5 +136,5 @@ class Reaped(Record):
     status: int | None
 
 
-Reply = Unusable | Importing | Ready | Probed | Opened | Block | Traced | Counted | Done
+Reply = Unusable | Importing | Ready | GpuProbed | Opened | Block | Traced | Counted | Done
 REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="event")])

@@ -10,20 +10,22 @@ from pydantic import ValidationError
 
 from drperf.errors import DrPerfError
 from drperf.explain.traces import Held, Tally, TracedFunction
+from drperf.judge.metrics import METRICS
+from drperf.judge.metrics.kinds import Probed, ValueMetric
 from drperf.measure import failures
-from drperf.measure.failures.runner_faults import is_runners
-from drperf.measure.outcomes import Failed, Listing, OutOfTime, Skipped, WrongCode
-from drperf.measure.workers.limits import Limits
+from drperf.measure.plan.outcomes import Readout
+from drperf.measure.plan.subjects import Listing
+from drperf.measure.stops import NotMeasured, OutOfTime, WrongCode
 from drperf.measure.workers.process import Ending, Process
 from drperf.measure.workers.replies import (
     REPLY,
     Block,
     Counted,
     Done,
+    GpuProbed,
     GpuUse,
     Importing,
     Opened,
-    Probed,
     Ready,
     Reply,
     Traced,
@@ -50,15 +52,10 @@ class Watch(Protocol):
 
 
 @dataclass(frozen=True)
-class Peak:
-    size: int
-    leftovers: int  # held from earlier benchmarks, and not part of `size`
-    polled: bool
-    done: Done
-
-    @property
-    def gpu(self) -> GpuUse | None:
-        return self.done.gpu
+class Limits:
+    timeout: float  # for one request
+    deadline: float  # on the monotonic clock
+    memory: int | None
 
 
 class Worker:
@@ -74,21 +71,21 @@ class Worker:
         self.is_open = False
         self.started_gpu = False
         self.gpu_uuids: set[str] = set()
-        # Of the benchmark that is open; see `Opened`.
-        self.timed = self.once = self.compiled = self._outside = False
-        self._own_timeout = math.inf
-        self.growth = 0
-        self.had_helpers = False  # which the latest trace did not see
+        self.limits = limits
+        # Of the benchmark that was opened last.
+        self.opened: Opened
         self.gpu: GpuUse | None = None
-        self._limits = limits
+        self.growth = 0  # of the host's memory, children included
+        self.had_helpers = False  # threads or processes that the latest trace did not see
+        self._own_timeout = math.inf
         self._watch = watch
         self._blocks: list[int] = []
-        self._leftovers = self._family_peak = 0
+        self._family_peak = 0
 
-    def wait_until_ready(self) -> None:
-        timeout = max(self._limits.timeout, _SHORTEST_START)
+    def wait_until_ready(self) -> Ready:
+        timeout = max(self.limits.timeout, _SHORTEST_START)
         while isinstance(
-            reply := self._receive(timeout, watch=bool(self._limits.memory)), Importing
+            reply := self._receive(timeout, watch=bool(self.limits.memory)), Importing
         ):
             self.importing = reply.path
         if isinstance(reply, Unusable):
@@ -100,27 +97,38 @@ class Worker:
         self._note(reply)
         log = self._log()
         errors = {
-            path: Failed(self.side, failures.from_exception(chain, self.tree.checkout), log)
+            path: failures.failed(
+                self.side, failures.from_exception(chain, self.tree.checkout), log
+            )
             for path, chain in reply.errors.items()
         }
         benchmarks = dict.fromkeys(reply.benchmarks)
-        self.listing = Listing(self.side, benchmarks, errors, reply.skips, reply.bystanders)
+        skips = {path: failures.skipped(self.side, why) for path, why in reply.skips.items()}
+        self.listing = Listing(self.side, benchmarks, errors, skips, reply.bystanders)
+        return reply
 
-    def open(self, benchmark: str, following: str | None = None, *, weigh: bool = False) -> None:
+    def open(
+        self,
+        benchmark: str,
+        following: str | None = None,
+        *,
+        weigh: bool = False,
+        timeout: float = math.inf,
+    ) -> None:
         """Set the benchmark up and, unless it has only one call to give, call it."""
         if obstacle := self.listing.obstacle(benchmark):
-            raise obstacle
+            raise NotMeasured(obstacle)
         self._blocks = []
-        self._own_timeout = self.facts.timeouts.get(benchmark, math.inf) if self.facts else math.inf
+        self._own_timeout = min(
+            timeout, self.facts.timeouts.get(benchmark, timeout) if self.facts else timeout
+        )
         self.process.forget_output()
         self.process.family_peak = 0
         self.process.send({"do": "open", "id": benchmark, "following": following, "weigh": weigh})
-        opened = self._expect(Opened, watch=True)
+        self.opened = opened = self._expect(Opened, watch=True)
         self._check_limit(opened.resident)
-        self._leftovers, self._family_peak = opened.leftovers, self.process.family_peak
-        self.is_open, self.once, self.compiled = True, opened.once, opened.compiled
-        self.growth, self.gpu = max(opened.growth, self._family_peak - opened.resident), opened.gpu
-        self.timed, self._outside = opened.timed, opened.outside
+        self.is_open, self.gpu, self._family_peak = True, opened.gpu, self.process.family_peak
+        self.growth = max(opened.growth, self._family_peak - opened.resident)
         self.started_gpu |= opened.started_gpu
         self.gpu_uuids |= {card.uuid for card in opened.gpu.cards} if opened.gpu else set()
 
@@ -130,20 +138,20 @@ class Worker:
         """Time `count` calls. Saying that they are the last saves one more, for the result."""
         self._blocks.append(count)
         self.process.send({"do": "run", "count": count, "core": core, "depth": depth, "keep": last})
-        block = self._expect(Block, watch=self.once or bool(self._limits.memory))
-        if self.once:
+        block = self._expect(Block, watch=self.opened.once or bool(self.limits.memory))
+        if self.opened.once:
             self._family_peak = self.process.family_peak
         return block
 
     def trace(self, count: int, core: int | None) -> Sequence[TracedFunction]:
         self.process.send({"do": "trace", "count": count, "core": core})
-        traced = self._expect(Traced, watch=bool(self._limits.memory))
+        traced = self._expect(Traced, watch=bool(self.limits.memory))
         self.had_helpers = traced.unseen or bool(self.process.family.children())
         return traced.functions
 
     def count_operators(self, *, compiled: bool) -> Sequence[Tally]:
         self.process.send({"do": "count", "compiled": compiled})
-        return self._expect(Counted, watch=bool(self._limits.memory)).tallies
+        return self._expect(Counted, watch=bool(self.limits.memory)).tallies
 
     def held(self) -> Held:
         """For a benchmark that was opened with `weigh`, however it ended."""
@@ -152,27 +160,37 @@ class Worker:
         except ValidationError:
             return Held()
 
-    def close(self) -> Peak:
+    def close(self) -> Readout:
         """Let the test finish. Its samples count only if it then passes."""
         self.process.send({"do": "close"})
-        reply = self._receive(self._timeout, watch=bool(self._limits.memory))
-        done = self._finished(reply)
-        with_children = self._family_peak - self._leftovers
-        size = max(done.peak or 0, with_children)
-        if self._outside:  # its largest process was weighed exactly
-            return Peak(size, 0, size != done.peak, done)
-        return Peak(size, self._leftovers, self._family_peak > 0, done)
+        done = self._finished(self._receive(self._timeout, watch=bool(self.limits.memory)))
+        self.gpu = gpu = done.gpu
+        own = {name: found for name, found in done.values.items() if name not in METRICS}
+        probed = {name: Probed(found.value) for name, found in own.items()}
+        for name, figure in done.figures.items():
+            if isinstance(METRICS.get(name), ValueMetric):
+                probed[name] = Probed(figure)
+        probed["memory"] = self._host_peak(done.peak)
+        probed["gpu_memory"] = Probed(gpu.allocated or 0, gpu.leftovers) if gpu else Probed(0)
+        units = {name: found.unit for name, found in own.items()}
+        return Readout(probed, units, done.group, done.extra_info)
 
-    def probe_gpu(self) -> Probed:
+    def probe_gpu(self) -> GpuProbed:
         self.process.send({"do": "probe"})
-        reply = self._receive(max(self._limits.timeout, _SHORTEST_START), watch=False)
-        if not isinstance(reply, Probed):
+        reply = self._receive(max(self.limits.timeout, _SHORTEST_START), watch=False)
+        if not isinstance(reply, GpuProbed):
             self._die(Ending("nonsense"))
         return reply
 
     @property
     def _timeout(self) -> float:
-        return min(self._limits.timeout, self._own_timeout)
+        return min(self.limits.timeout, self._own_timeout)
+
+    def _host_peak(self, own_peak: int | None) -> Probed:
+        size = max(own_peak or 0, self._family_peak - self.opened.leftovers)
+        if self.opened.outside:  # its largest process was weighed exactly
+            return Probed(size, 0, polled=size != own_peak)
+        return Probed(size, self.opened.leftovers, polled=self._family_peak > 0)
 
     def _expect(self, kind: type[Expected], *, watch: bool) -> Expected:
         reply = self._receive(self._timeout, watch=watch)
@@ -180,7 +198,8 @@ class Worker:
             return reply
         self._finished(reply)
         # The test caught what the benchmarked function raised, as `pytest.raises` does.
-        raise Skipped(self.side, "The function raises an exception that the test expects.")
+        reason = "The function raises an exception that the test expects."
+        raise NotMeasured(failures.skipped(self.side, reason))
 
     def _finished(self, reply: Reply) -> Done:
         self.is_open = False
@@ -193,10 +212,11 @@ class Worker:
             if failure.kind in ("error", "crash") and self.process.lost_child_to_kernel():
                 self._die(Ending("kernel_oom"))
             # Suites skip what does not fit, which would hide a new out-of-memory failure.
-            if reply.skip is None or failure.kind == "oom" or is_runners(failure):
-                raise Failed(self.side, failure, self._log(), tuple(self._blocks))
+            failed = failures.failed(self.side, failure, self._log(), self._blocks)
+            if reply.skip is None or failure.kind == "oom" or failed.is_runners:
+                raise NotMeasured(failed)
         if reply.skip is not None:
-            raise Skipped(self.side, reply.skip)
+            raise NotMeasured(failures.skipped(self.side, reply.skip))
         return reply
 
     def _note(self, state: WorkerState) -> None:
@@ -215,7 +235,7 @@ class Worker:
             now = time.monotonic()
             if now > asked + timeout:
                 self._die(Ending("timeout", amount=timeout))
-            if now > self._limits.deadline:
+            if now > self.limits.deadline:
                 raise OutOfTime
             self._watch.pass_time(waited=now - asked)
             if watch:
@@ -230,7 +250,7 @@ class Worker:
 
     def _check_limit(self, resident: int) -> None:
         """A brief peak can pass between two looks, but the kernel remembers it."""
-        if self._limits.memory and resident > self._limits.memory:
+        if self.limits.memory and resident > self.limits.memory:
             self._die(Ending("memory_limit", amount=resident))
 
     def _die(self, ending: Ending) -> NoReturn:
@@ -241,9 +261,9 @@ class Worker:
         if ending.status == TOO_OLD and self.facts is None:
             raise DrPerfError("the project's Python is too old; benchmarks need 3.9 or later")
         failure = failures.from_ending(
-            ending, process.output(), process.stack(), self.tree.checkout, self._limits.memory
+            ending, process.output(), process.stack(), self.tree.checkout, self.limits.memory
         )
-        raise Failed(self.side, failure, self._log(), tuple(self._blocks))
+        raise NotMeasured(failures.failed(self.side, failure, self._log(), self._blocks))
 
     def _log(self) -> str:
         text = self.process.output() + self.process.stack()

@@ -1,0 +1,189 @@
+"""Running a pair: each side opens the benchmark, they are timed, and each lets its test finish."""
+
+import math
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from drperf.measure.execute.gpu_guard import GpuGuard
+from drperf.measure.execute.room import why_no_room
+from drperf.measure.execute.turns import Turns
+from drperf.measure.plan.attempts import Pair
+from drperf.measure.plan.outcomes import (
+    Absent,
+    BadStart,
+    Failed,
+    Measured,
+    NoRoom,
+    Readout,
+    Skipped,
+)
+from drperf.measure.stops import NotMeasured
+from drperf.measure.workers.pool import Pool
+from drperf.measure.workers.process import Ending
+from drperf.measure.workers.replies import Card
+from drperf.measure.workers.worker import Limits, Worker
+from drperf.model import GpuLoad, Side, TimeSample
+from drperf.workspace.trees import Tree
+
+_Runner = TypeVar("_Runner", Worker, Tree)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An attempt's place in the schedule."""
+
+    deadline: float  # on the monotonic clock
+    allowance: float = math.inf  # seconds, after which a pair starts no further round
+    following: str | None = None  # the next benchmark in the same workers, for shared fixtures
+
+
+class PairRunner:
+    def __init__(self, pool: Pool, gpu: GpuGuard, *, minds_room: bool) -> None:
+        self._pool = pool
+        self._gpu = gpu
+        self._minds_room = minds_room
+
+    def measure(self, pair: Pair, limits: Limits, slot: Slot) -> Measured:
+        """Raises `NotMeasured`."""
+        trees = [
+            replace(self._pool.workspace.tree(part.code, part.files), side=side)
+            for side, part in pair.lineup.parts.items()
+        ]
+        turns = Turns(pair.pace, long=pair.long, alternating=not pair.own_processes)
+        workers = [] if pair.own_processes else self._pool.shared(trees, pair.files, limits)
+        began = time.monotonic()
+        if pair.own_processes:
+            workers, times, readouts = self._one_at_a_time(pair, trees, turns, limits, slot)
+        else:
+            times, readouts = self._together(pair, workers, turns, slot)
+        seconds = time.monotonic() - began
+        self._gpu.wait_if_disturbed()
+        # Suites fall back to the CPU without a word.
+        if pair.expects_gpu and not any(worker.started_gpu for worker in workers):
+            if pair.quick:
+                raise NotMeasured(BadStart())
+            self._gpu.require_present(thorough=True)
+        return Measured(
+            readouts,
+            times,
+            turns.pace,
+            seconds,
+            compiled=any(worker.opened.compiled for worker in workers),
+            used_gpu=any(worker.gpu for worker in workers),
+            gpu_load=_gpu_load(workers),
+        )
+
+    def _together(
+        self, pair: Pair, workers: Sequence[Worker], turns: Turns, slot: Slot
+    ) -> tuple[TimeSample | None, dict[Side, Readout]]:
+        """Both sides hold the benchmark, and take turns. `workers` start with head's."""
+        order = _in_order(pair, workers)
+        try:
+            self._require_room(workers)
+            for worker in order:
+                _open(pair, worker, turns, slot.following)
+                self._require_room(workers)
+            times = self._time(workers, turns, slot.allowance)
+            return times, {worker.side: worker.close() for worker in order}
+        except NotMeasured as stopped:
+            if isinstance(skip := stopped.outcome, Skipped) and skip.side == "head":
+                on_base = len(workers) > 1 and _opens(pair, workers[1], slot.following)
+                stopped.outcome = replace(skip, runs_on_base=on_base)
+            if isinstance(stopped.outcome, Skipped | Absent):
+                _close_all(workers)
+            raise
+
+    def _one_at_a_time(
+        self, pair: Pair, trees: Sequence[Tree], turns: Turns, limits: Limits, slot: Slot
+    ) -> tuple[list[Worker], TimeSample | None, dict[Side, Readout]]:
+        """Each side in a new process that runs nothing else, with no other alive."""
+        workers, times, readouts = [], {}, {}
+        for tree in _in_order(pair, trees):
+            workers += self._pool.start((tree,), pair.files, limits)
+            _open(pair, workers[-1], turns, None)
+            # The first side's block could take the second for ever, so each finds its own.
+            earlier = turns.pace
+            turns.pace = replace(earlier, calls=0) if pair.first else earlier
+            times[tree.side] = self._time(workers[-1:], turns, slot.allowance / len(trees))
+            if 0 < earlier.calls < turns.pace.calls:
+                turns.pace = replace(earlier, parallel=turns.pace.parallel)
+            readouts[tree.side] = workers[-1].close()
+        self._pool.stop()
+        return workers, _joined(times.get("base"), times["head"]), readouts
+
+    def _time(self, workers: Sequence[Worker], turns: Turns, allowance: float) -> TimeSample | None:
+        if not all(worker.opened.timed for worker in workers):
+            return None
+        before = self._gpu.suspicion(workers)
+        times = turns.take(workers, allowance)
+        return times.model_copy(update={"suspicion": self._gpu.suspicion(workers) or before})
+
+    def _require_room(self, workers: Sequence[Worker]) -> None:
+        if self._minds_room and (because := why_no_room(workers, exclusive=self._gpu.exclusive)):
+            raise NotMeasured(NoRoom(because))
+
+
+def _in_order(pair: Pair, sides: Sequence[_Runner]) -> Sequence[_Runner]:
+    """Head goes first the first time, because its failure makes base's answer unneeded."""
+    return sides if pair.first else random.sample(sides, len(sides))
+
+
+def _open(pair: Pair, worker: Worker, turns: Turns, following: str | None) -> None:
+    timeout = pair.quick_timeout if pair.quick else math.inf
+    worker.open(pair.lineup.parts[worker.side].benchmark, following, timeout=timeout)
+    # A GPU works on while the calling thread waits for a core, so only the wall clock is right.
+    if worker.gpu:
+        turns.pace = replace(turns.pace, parallel=True)
+    if turns.pace.parallel:
+        worker.process.pause()
+
+
+def _opens(pair: Pair, worker: Worker, following: str | None) -> bool:
+    try:
+        if not worker.is_open:
+            worker.open(pair.lineup.parts[worker.side].benchmark, following)
+    except NotMeasured as stopped:
+        if isinstance(stopped.outcome, Failed):
+            worker.process.end(Ending("exit"))  # a failure may leave memory or a device unusable
+    return worker.is_open
+
+
+def _close_all(workers: Sequence[Worker]) -> None:
+    """So that they can go on to the next benchmark. One that fails as it closes is a failure."""
+    for worker in workers:
+        try:
+            if worker.is_open:
+                worker.close()
+        except NotMeasured as stopped:
+            if not isinstance(stopped.outcome, Skipped):
+                raise
+
+
+def _joined(base: TimeSample | None, head: TimeSample | None) -> TimeSample | None:
+    if base is None or head is None:
+        return head
+    blocks = min(len(base.base), len(head.head))
+    joined = {
+        "base": base.base[:blocks],
+        "head": head.head[:blocks],
+        "alternated": False,
+        "suspicion": base.suspicion or head.suspicion,
+    }
+    return head.model_copy(update=joined)
+
+
+def _gpu_load(workers: Sequence[Worker]) -> GpuLoad | None:
+    if not any(worker.gpu and worker.gpu.allocated for worker in workers):
+        return None
+    fullest: dict[Side, Card] = {
+        worker.side: max(worker.gpu.cards, key=lambda card: card.reserved / card.capacity)
+        for worker in workers
+        if worker.gpu and worker.gpu.cards
+    }
+    base, head = fullest.get("base"), fullest.get("head")
+    if head is None:
+        return None
+    return GpuLoad(base=base.reserved if base else None, head=head.reserved, capacity=head.capacity)

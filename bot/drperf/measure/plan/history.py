@@ -1,0 +1,120 @@
+"""All that is remembered of a benchmark: what collecting found, and each attempt's outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from drperf.measure.plan.attempts import Attempt, Check, Lineup, Pair, Part
+from drperf.measure.plan.outcomes import Failed, Measured, NoRoom, Outcome, Trouble
+from drperf.model import Measurement, ParityRule, Schedule, Thresholds
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The choices that hold for every benchmark of a run."""
+
+    thresholds: Thresholds
+    suite_size: int = 1  # all of its benchmarks share one rate of false alarms
+    exact_pairs: int | None = None  # take this many, whatever they show
+
+
+@dataclass(frozen=True)
+class Collected:
+    """A benchmark, with whatever kept each tree from loading it."""
+
+    name: str
+    schedule: Schedule = "together"
+    on_head: Trouble | None = None
+    on_base: Trouble | None = None  # with base's own benchmark files
+    on_base_with_heads_files: Trouble | None = None
+    files_changed: bool = False  # the sides' benchmark files differ
+    whole_file: bool = False  # it stands for a file whose benchmarks are unknown
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A parity rule, with the rows of the two benchmarks that it names."""
+
+    name: str
+    rule: ParityRule | None  # `None` if one of them is missing
+    schedule: Schedule = "together"
+    rows: tuple[Measurement, ...] = ()
+
+
+Subject = TypeVar("Subject", Collected, Rule)
+
+
+class Step(NamedTuple):
+    attempt: Attempt
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class History(Generic[Subject]):
+    subject: Subject
+    steps: tuple[Step, ...] = ()
+
+    def then(self, attempt: Attempt, outcome: Outcome) -> Self:
+        return type(self)(self.subject, (*self.steps, Step(attempt, outcome)))
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
+
+    @property
+    def pairs(self) -> list[tuple[Pair, Outcome]]:
+        return [(attempt, outcome) for attempt, outcome in self.steps if isinstance(attempt, Pair)]
+
+    @property
+    def lineup(self) -> Lineup:
+        """The latest pair's. At first, both sides run head's benchmark files."""
+        if pairs := self.pairs:
+            return pairs[-1][0].lineup
+        head, base = Part(self.name, "head", "head"), Part(self.name, "base", "head")
+        return Lineup(head, base, self.subject.schedule)
+
+    def passed(self, lineup: Lineup | None = None) -> list[tuple[Pair, Measured]]:
+        """The pairs that gave a sample, in one lineup or in any."""
+        return [
+            (pair, outcome)
+            for pair, outcome in self.pairs
+            if isinstance(outcome, Measured) and lineup in (None, pair.lineup)
+        ]
+
+    def checks(self, purpose: str) -> list[tuple[Check, Outcome]]:
+        """Those since the latest pair."""
+        found: list[tuple[Check, Outcome]] = []
+        for attempt, outcome in self.steps:
+            if isinstance(attempt, Pair):
+                found = []
+            elif isinstance(attempt, Check) and attempt.purpose == purpose:
+                found.append((attempt, outcome))
+        return found
+
+    def flakes(self, schedule: Schedule) -> Sequence[Failed]:
+        """The failures under that schedule that did not happen again when they were repeated."""
+        found, current = [], None
+        for attempt, outcome in self.steps:
+            if isinstance(attempt, Pair):
+                current = attempt.lineup.schedule
+            elif isinstance(attempt, Check) and current == schedule and clears(attempt, outcome):
+                found.append(attempt.failed)
+        return found
+
+    @property
+    def needs_full_starts(self) -> bool:
+        return any(went_wrong_quickly(*step) for step in self.steps)
+
+
+AnyHistory = History[Any]
+
+
+def clears(check: Check, outcome: Outcome) -> bool:
+    """A repeat that passes with blocking launches proves nothing, since they can hide a race."""
+    return check.purpose == "repeat" and not check.blocking and not isinstance(outcome, Failed)
+
+
+def went_wrong_quickly(attempt: Attempt, outcome: Outcome) -> bool:
+    """Nobody is blamed for that: a benchmark may need another file's imports, or no fork."""
+    quick = isinstance(attempt, Pair) and attempt.quick
+    return quick and not isinstance(outcome, Measured | NoRoom)

@@ -1,0 +1,100 @@
+"""What can come of an attempt. Rules go by these types and flags, and never by a message."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from drperf.judge.metrics.kinds import Probed
+from drperf.model import Explanation, Failure, FailureKind, GpuLoad, Labels, Side, Stack, TimeSample
+
+RUNNER_FAULTS: tuple[FailureKind, ...] = ("shm", "compiler", "disk", "driver")
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How to size a benchmark's blocks, as earlier pairs found out."""
+
+    calls: int = 0  # in a block; 0 until known
+    block: float = 0.0  # seconds that a block takes on the slower side, set-up included
+    parallel: bool = False  # it uses other threads or a GPU, so pinning would distort it
+
+
+@dataclass(frozen=True)
+class Readout:
+    """What one process says of a benchmark that ran to its end."""
+
+    probed: Mapping[str, Probed]  # by metric
+    units: Mapping[str, str] = field(default_factory=dict)  # of the suite's own among those
+    group: str | None = None
+    extra_info: Labels = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The benchmark passed on every side that ran it."""
+
+    readouts: Mapping[Side, Readout]
+    time: TimeSample | None = None  # a benchmark of memory or of a value has none
+    pace: Pace = Pace()
+    seconds: float = 0.0  # that the attempt took
+    compiled: bool = False  # `torch.compile` was at work
+    used_gpu: bool = False
+    gpu_load: GpuLoad | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    side: Side
+    failure: Failure
+    log: str = ""  # what the process printed, until that is written to a file
+    blocks: tuple[int, ...] = ()  # the calls of each block that led up to it
+    needs_gpu_room: bool = False  # the card was full, or takes one process and had it
+    beside_stranger: bool = False  # a process that is not ours held the card
+
+    @property
+    def is_runners(self) -> bool:
+        """No change to the project could mend it."""
+        return self.failure.kind in RUNNER_FAULTS
+
+    @property
+    def signature(self) -> object:
+        """Equal for two failures that a reader could not tell apart."""
+        return self.failure.message
+
+
+@dataclass(frozen=True)
+class Skipped:
+    side: Side
+    reason: str
+    needs_gpu: bool = False
+    runs_on_base: bool = False
+
+
+@dataclass(frozen=True)
+class Absent:
+    """That side's suite has no such benchmark."""
+
+    side: Side
+
+
+@dataclass(frozen=True)
+class NoRoom:
+    """The sides cannot hold the benchmark at once."""
+
+    because: str
+
+
+@dataclass(frozen=True)
+class BadStart:
+    """After a quick start, a worker imported the wrong code or did without the GPU."""
+
+
+@dataclass(frozen=True)
+class Profiled:
+    explanation: Explanation
+    stacks: tuple[Stack, ...] = ()
+
+
+# Why a side gave no measurement.
+Trouble = Failed | Skipped | Absent
+# `None` is the outcome of an attempt that has nothing to tell.
+Outcome = Measured | Trouble | NoRoom | BadStart | Profiled | None

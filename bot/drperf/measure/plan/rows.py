@@ -1,0 +1,109 @@
+"""From a history to its row in run.json."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from drperf.judge.metrics import METRICS, PEAKS, suites_own
+from drperf.judge.rule import FEWEST_PAIRS
+from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile
+from drperf.measure.plan.history import AnyHistory
+from drperf.measure.plan.outcomes import Failed, Measured, Readout, Skipped, Trouble
+from drperf.model import Failure, Measurement, Samples, Side, Status, TimeSample
+
+
+def empty_row(
+    history: AnyHistory, status: Status, failure: Failure | None = None, note: str | None = None
+) -> Measurement:
+    """The row of a benchmark that ends with no comparison."""
+    lineup = history.lineup
+    readouts = (each for _, found in history.passed() for each in found.readouts.values())
+    return Measurement(
+        id=history.name,
+        status=status,
+        failure=failure,
+        note=note,
+        workload=lineup.workload,
+        schedule=lineup.schedule,
+        group=next((each.group for each in readouts if each.group), None),
+    )
+
+
+def sampled_row(history: AnyHistory, lineup: Lineup) -> Measurement:
+    """The row that the pairs of `lineup` make."""
+    passed = history.passed(lineup)
+    status: Status = "compared" if passed else "unmeasured"
+    failure = note = None
+    if passed and isinstance(base := lineup.base, BaseCannotRun):
+        if isinstance(base.with_own_files, Failed):
+            status, failure = "fixed", base.with_own_files.failure
+        else:
+            status, note = "added", said_of_base(base.trouble)
+    if flakes := history.flakes(lineup.schedule):
+        status = status if status in ("added", "fixed") else "flaky"
+        failure = flakes[-1].failure
+        note = f"It failed on {flakes[-1].side}, then passed in a fresh process."
+    loads = [found.gpu_load for pair, found in passed if pair.peaks and found.gpu_load]
+    readouts = [each for _, found in passed[::-1] for each in found.readouts.items()]
+    facts = {
+        "workload": lineup.workload,
+        "schedule": lineup.schedule,
+        "gpu_load": max(loads, key=lambda load: load.head, default=None),
+        "extra_info": {side: each.extra_info for side, each in readouts if each.extra_info},
+    }
+    samples = dict(samples_of(passed))
+    before, after = times_around_recompiling(history, lineup)
+    if before:
+        samples["time"] = after if len(after) >= FEWEST_PAIRS else before
+    return empty_row(history, status, failure, note).model_copy(update=facts).with_samples(samples)
+
+
+def samples_of(passed: Sequence[tuple[Pair, Measured]]) -> Samples:
+    samples: dict[str, Any] = {"time": times} if (times := _times(passed)) else {}
+    for pair, found in passed:
+        samples = with_readouts(samples, found.readouts, peaks=pair.peaks, quick=pair.quick)
+    return samples
+
+
+def with_readouts(
+    samples: Samples, readouts: Mapping[Side, Readout], *, peaks: str | None, quick: bool = False
+) -> dict[str, Any]:
+    """`samples` and one more of each metric that the readouts have. `peaks` is as in `Pair`."""
+    kinds = {name: kind for name, kind in METRICS.items() if peaks or name not in PEAKS}
+    for readout in readouts.values():
+        kinds |= {name: suites_own(name, unit) for name, unit in readout.units.items()}
+    grown = dict(samples)
+    for name, kind in kinds.items():
+        probed = {side: each.probed[name] for side, each in readouts.items() if name in each.probed}
+        alone = peaks == "alone"
+        if probed and (more := kind.add(samples.get(name), probed, alone=alone, quick=quick)):
+            grown[name] = more
+    return grown
+
+
+def times_around_recompiling(
+    history: AnyHistory, lineup: Lineup
+) -> tuple[tuple[TimeSample, ...], tuple[TimeSample, ...]]:
+    """The times from before it and from after. Without recompiling, all count as after."""
+    before: list[tuple[Pair, Measured]] = []
+    after: list[tuple[Pair, Measured]] = []
+    for attempt, outcome in history.steps:
+        if isinstance(attempt, Recompile):
+            before, after = before + after, []
+        elif isinstance(attempt, Pair) and isinstance(outcome, Measured):
+            after += [(attempt, outcome)] if attempt.lineup == lineup else []
+    return _times(before), _times(after)
+
+
+def said_of_base(trouble: Trouble) -> str | None:
+    if isinstance(trouble, Failed):
+        return f"On base: {trouble.failure.message}"
+    return f"Skipped on base: {trouble.reason}" if isinstance(trouble, Skipped) else None
+
+
+def _times(passed: Iterable[tuple[Pair, Measured]]) -> tuple[TimeSample, ...]:
+    """Sides that did not take turns are far noisier, so those count only where all are so."""
+    return tuple(
+        found.time
+        for pair, found in passed
+        if found.time and (not pair.own_processes or pair.lineup.schedule == "one_at_a_time")
+    )

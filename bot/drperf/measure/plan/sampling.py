@@ -1,0 +1,76 @@
+"""Which pair a sound benchmark needs next, going by what the judge makes of those it has."""
+
+from collections.abc import Mapping
+
+from drperf.judge.finding import Finding, Need
+from drperf.judge.metrics import PEAKS, findings
+from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile
+from drperf.measure.plan.history import AnyHistory, Policy
+from drperf.measure.plan.outcomes import Pace
+from drperf.measure.plan.rows import sampled_row, samples_of, times_around_recompiling
+from drperf.model import Measurement
+
+_COSTLY_PAIR = 60.0  # seconds
+_DEAREST_FIRST: tuple[Need, ...] = ("alone", "full_start", "pair")
+_QUICK_GRACE, _QUICK_SLACK = 30.0, 10  # seconds, and a multiple of the longest pair
+
+
+def next_sample(
+    history: AnyHistory, lineup: Lineup, policy: Policy
+) -> Pair | Recompile | Measurement:
+    passed = history.passed(lineup)
+    if not passed:
+        return pair_of(history, lineup, for_peaks="full_start", long=True)
+    if isinstance(lineup.base, BaseCannotRun):
+        return sampled_row(history, lineup)  # head passes, and there is nothing to compare it with
+    before, times = times_around_recompiling(history, lineup)
+    samples = {**samples_of(passed), "time": times}
+    found = findings(history.name, samples, policy.thresholds, policy.suite_size)
+    time = found.pop("time")
+    for_time = _for_time(time, len(times), policy) if passed[-1][1].time else None
+    for_peaks = _for_peaks(found)
+    for_values = any(each.needs for name, each in found.items() if name not in PEAKS)
+    # A peak that one pair found unchanged is not worth minutes more.
+    peaks_will_do = for_peaks is None or (for_peaks == "pair" and _longest(history) > _COSTLY_PAIR)
+    if for_time or for_values or not peaks_will_do:
+        return pair_of(history, lineup, for_peaks=for_peaks, long=for_time == "long")
+    changed = time.metric is not None and time.metric.verdict in ("worse", "better")
+    if changed and not before and any(each.compiled for _, each in history.passed()):
+        # One lucky choice by the autotuner would stand behind every pair so far.
+        return Recompile(history.name)
+    return sampled_row(history, lineup)
+
+
+def pair_of(history: AnyHistory, lineup: Lineup, *, for_peaks: Need | None, long: bool) -> Pair:
+    """The next pair of `lineup`. Its peaks of memory count only if something is needed of them."""
+    passed = history.passed(lineup)
+    latest = passed[-1][1] if passed else None
+    full = for_peaks in ("alone", "full_start") or history.needs_full_starts
+    own_processes = for_peaks == "alone" or lineup.schedule == "one_at_a_time"
+    return Pair(
+        history.name,
+        lineup,
+        files=None if full else tuple(sorted({part.file for part in lineup.parts.values()})),
+        own_processes=own_processes,
+        first=latest is None,
+        pace=latest.pace if latest else Pace(),
+        long=long,
+        peaks=None if for_peaks is None else "alone" if own_processes else "shared",
+        expects_gpu=bool(latest and latest.used_gpu),
+        quick_timeout=_QUICK_GRACE + _QUICK_SLACK * _longest(history),
+    )
+
+
+def _for_time(time: Finding, pairs: int, policy: Policy) -> Need | None:
+    if policy.exact_pairs:
+        return (time.needs or "pair") if pairs < policy.exact_pairs else None
+    return time.needs
+
+
+def _for_peaks(found: Mapping[str, Finding]) -> Need | None:
+    needs = {each.needs for name, each in found.items() if name in PEAKS}
+    return next((need for need in _DEAREST_FIRST if need in needs), None)
+
+
+def _longest(history: AnyHistory) -> float:
+    return max((found.seconds for _, found in history.passed()), default=0.0)

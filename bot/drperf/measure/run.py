@@ -1,0 +1,127 @@
+"""Measuring a workspace from start to end. However it ends, run.json has what was measured."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from drperf.judge import judge
+from drperf.measure import endings
+from drperf.measure.execute import Executor
+from drperf.measure.ledger import Ledger
+from drperf.measure.plan.history import History, Policy, Rule
+from drperf.measure.plan.profiles import profiles_for
+from drperf.measure.plan.subjects import rules_for
+from drperf.measure.progress import Progress
+from drperf.measure.recorder import Recorder
+from drperf.measure.scheduler import Scheduler
+from drperf.measure.stops import OutOfTime, RunnerFault, WrongCode
+from drperf.model import Run
+from drperf.storage import RUN_FILE, shards
+from drperf.worker.naming import stable_ids
+from drperf.workspace.trees import Workspace
+
+
+class Measuring:
+    def __init__(
+        self, workspace: Workspace, blank: Run, out: Path, progress: Progress, started: float
+    ) -> None:
+        """`blank` is the run to fill, and `started` is when its budget began."""
+        self._workspace = workspace
+        self._settings = settings = blank.settings
+        self._progress = progress
+        deadline = started + settings.budget
+        self._ledger = ledger = Ledger(Policy(settings.thresholds))
+        self._executor = executor = Executor(workspace, settings, deadline, out, progress)
+        self._recorder = Recorder(blank, out / RUN_FILE, started, ledger, executor)
+        self._scheduler = Scheduler(
+            executor, ledger, progress, deadline, self._recorder.save_if_due
+        )
+        executor.pool.on_long_wait = self._recorder.save_if_due  # the benchmark may never end
+
+    def run(self, exact_pairs: int | None, *, explain: bool, explain_budget: float | None) -> Run:
+        ledger, recorder, rows = self._ledger, self._recorder, None
+        try:
+            recorder.problems = self._measure(exact_pairs)
+            if explain:
+                self._explain(recorder.save(ledger.rows()), explain_budget)
+        except OutOfTime:
+            budget = self._settings.budget
+            rows, spent = endings.after_spent_budget(ledger.rows(), ledger.unfinished(), budget)
+            recorder.problems = [*endings.runner_faults(rows, self._executor.gpu.driver), spent]
+        except RunnerFault as fault:
+            rows = endings.after_runner_fault(ledger.rows(), ledger.unfinished())
+            recorder.problems = [str(fault)]
+        except WrongCode as error:
+            rows, recorder.problems = endings.after_wrong_code(ledger.rows()), [str(error)]
+        finally:
+            self._executor.close()
+            run = recorder.save(rows or ledger.rows())
+        self._executor.logs.keep_only(row.failure for row in run.benchmarks if row.failure)
+        return run
+
+    def _measure(self, exact_pairs: int | None) -> list[str]:
+        """Returns the reasons why evidence is missing."""
+        gpu = self._executor.gpu
+        gpu.claim()
+        self._progress.stage(f"Collecting benchmarks with {self._workspace.python}")
+        suite_size, benchmarks, rules = self._collect(exact_pairs)
+        try:
+            self._scheduler.measure(benchmarks)
+            for rule in rules:
+                self._check_rule(rule)
+        except OutOfTime:
+            gpu.require_present(thorough=True)
+            raise
+        gpu.require_present(thorough=True)
+        return self._problems(suite_size)
+
+    def _collect(self, exact_pairs: int | None) -> tuple[int, list[str], list[Rule]]:
+        """Enter this shard's share in the ledger. Returns the whole suite's size, and the share."""
+        settings, blank = self._settings, self._recorder.blank
+        schedule = settings.schedule or "together"
+        suite = self._executor.collect(together=schedule == "together")
+        names = suite.names()
+        chosen = set(names)
+        if blank.shard:
+            chosen, shard = shards.split(names, blank.shard.index, blank.shard.count)
+            self._recorder.blank = blank.model_copy(
+                update={"shard": shard, "suite_size": len(names)}
+            )
+        self._ledger.policy = Policy(settings.thresholds, len(names), exact_pairs)
+        ours = [suite.collected(name, schedule) for name in names if name in chosen]
+        for subject in ours:
+            self._ledger.enter(History(subject))
+        found = list(rules_for(settings.parity, names, ours, filtered=bool(settings.keyword)))
+        ids = stable_ids((name for name, _ in found), str(self._workspace.scratch))
+        rules = [Rule(name, rule, schedule) for name, (_, rule) in zip(ids, found, strict=True)]
+        for rule in rules:
+            self._ledger.enter(History(rule))
+        return len(names), [subject.name for subject in ours], rules
+
+    def _check_rule(self, rule: Rule) -> None:
+        named = (rule.rule.benchmark, rule.rule.baseline) if rule.rule else ()
+        rows = tuple(self._ledger.row(name) for name in self._ledger.histories if name in named)
+        self._ledger.enter(History(replace(rule, rows=rows)))
+        if self._ledger.upcoming([rule.name]):
+            self._progress.stage(f"Checking {rule.name}")
+            self._scheduler.measure([rule.name], quiet=True)
+
+    def _problems(self, suite_size: int) -> list[str]:
+        settings, gpu, rows = self._settings, self._executor.gpu, self._ledger.rows()
+        skipped = endings.skipped_for_a_gpu(self._ledger)
+        # A suite skips its GPU benchmarks when the driver is too old, and says no more.
+        old_driver = gpu.unsuited_driver() if skipped else None
+        faults = [old_driver] if old_driver else endings.runner_faults(rows, gpu.driver)
+        if not suite_size:
+            return [*faults, endings.nothing_selected(settings.suites, settings.keyword)]
+        if settings.gpu and skipped:
+            why = skipped[0].note
+            return [*faults, f"A GPU was asked for, but every GPU benchmark was skipped: {why}"]
+        return [*faults, *endings.suspect_throughout(rows)]
+
+    def _explain(self, run: Run, budget: float | None) -> None:
+        results = judge(run, self._settings.thresholds).benchmarks
+        try:
+            profiles = profiles_for(zip(self._ledger.histories.values(), results, strict=True))
+            self._scheduler.explain(profiles, run.duration, budget)
+        except Exception as error:  # whatever went wrong, the verdict stands
+            self._progress.event(f"Explaining failed: {type(error).__name__}: {error}")

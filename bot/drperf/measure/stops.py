@@ -1,0 +1,24 @@
+"""What ends an attempt, or the whole run, before its time."""
+
+from dataclasses import dataclass
+
+from drperf.measure.plan.outcomes import BadStart, NoRoom, Trouble
+
+
+@dataclass
+class NotMeasured(Exception):
+    """Carries an attempt's outcome up to the executor, which returns it."""
+
+    outcome: Trouble | NoRoom | BadStart
+
+
+class OutOfTime(Exception):
+    """The budget, or one benchmark's share of it, is spent."""
+
+
+class RunnerFault(Exception):
+    """The machine cannot go on, through no fault of either side."""
+
+
+class WrongCode(Exception):
+    """A side imported project code from outside its checkout, so no number can be trusted."""
