@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from small_library import NO_PLUGINS, suite
+from small_library import suite
 
 needs_compiler = pytest.mark.skipif(
     not (shutil.which("cc") and Path(sysconfig.get_path("include"), "Python.h").exists()),
@@ -50,7 +50,7 @@ SLOWER = {f"csrc/{name}.c": extension(name, 400_000) for name in ("inner", "oute
 
 def offline(folder):
     """Variables for a run with no package index, whose cache is in `folder`."""
-    return NO_PLUGINS | {
+    return {
         "PIP_NO_INDEX": "1",
         "PIP_FIND_LINKS": str(folder / "wheels"),
         "DRPERF_CACHE_DIR": str(folder / "cache"),

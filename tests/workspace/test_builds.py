@@ -12,9 +12,21 @@ from native_library import (
     needs_compiler,
     offline,
 )
-from small_library import BASE, FAST, HEAD, SLOW, findings, make_environment, snapshot, suite
+from small_library import (
+    BASE,
+    FAST,
+    HEAD,
+    SLOW,
+    assert_slowed,
+    compare,
+    findings,
+    make_environment,
+    prepare,
+    snapshot,
+    suite,
+)
 
-from projects import commit, compare, git, make_repo, write
+from projects import commit, git, make_repo, write
 
 LIBRARY = "libs/native"
 BOTH_WORSE = {"test_inner": "worse", "test_outer": "worse"}
@@ -40,6 +52,7 @@ def built(tmp_path_factory):
 
 
 @needs_compiler
+@pytest.mark.xdist_group("built")
 def test_a_change_in_c_alone_is_measured(built):
     _, _, outcome = built
     assert findings(outcome) == BOTH_WORSE, outcome.stdout
@@ -47,6 +60,7 @@ def test_a_change_in_c_alone_is_measured(built):
 
 
 @needs_compiler
+@pytest.mark.xdist_group("built")
 def test_a_compile_error_is_the_pull_requests_failure_and_base_comes_from_the_cache(built):
     top, python, _ = built
     repo = shutil.copytree(top / "repo", top / "broken")
@@ -148,6 +162,6 @@ def test_a_version_file_is_written_where_its_backend_cannot_be_had(tmp_path):
     git(repo, "tag", "v2.3")
     git(repo, "branch", "--force", "main", "HEAD")
     commit(repo, HEAD)
-    outcome = compare(repo, env=offline(tmp_path))
-    assert findings(outcome) == {"test_core": "worse"}, outcome.stdout
-    assert "Both sides ran from source" in outcome.report["notes"][0]
+    workspace = prepare(repo, env=offline(tmp_path))
+    assert_slowed(workspace, "mylib.core")
+    assert "Both sides ran from source" in workspace.notes[0]

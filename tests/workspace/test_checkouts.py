@@ -1,9 +1,22 @@
 """Which code each side gets, from repositories in the states that people leave them in."""
 
 import pytest
-from small_library import BASE, FAST, HEAD, NO_PLUGINS, SLOW, findings, snapshot, suite
+from small_library import (
+    BASE,
+    FAST,
+    HEAD,
+    NO_PLUGINS,
+    SLOW,
+    assert_slowed,
+    check_out,
+    compare,
+    findings,
+    prepare,
+    snapshot,
+    suite,
+)
 
-from projects import GROSS, commit, compare, drperf, git, make_repo, write
+from projects import GROSS, commit, drperf, git, make_repo, write
 
 SUBMODULE = ("-c", "protocol.file.allow=always", "submodule")
 
@@ -14,10 +27,9 @@ def test_head_is_measured_against_the_merge_base_and_named_revisions_ignore_the_
     git(repo, "checkout", "main")
     commit(repo, HEAD, "Main has become as slow")
     write(repo, {"mylib/core.py": "uncommitted nonsense"})
-    outcome = compare(repo, "main", "pr", env=NO_PLUGINS)
-    assert (outcome.report["base"], outcome.report["head"]) == (fork, head)
-    assert findings(outcome) == {"test_core": "worse"}
-    assert not outcome.report["uncommitted"]
+    revisions = check_out(repo, "main", "pr").revisions
+    assert (revisions.base, revisions.head, revisions.uncommitted) == (fork, head, ())
+    assert_slowed(prepare(repo, "main", "pr"), "mylib.core")
 
 
 def test_the_working_tree_is_head_and_is_left_as_it_was(tmp_path):
@@ -73,17 +85,18 @@ def test_a_worktree_of_a_shallow_clone_is_compared_with_origins_default_branch(t
     git(clone, "worktree", "add", "-b", "topic", tree)
     commit(tree, HEAD)
     before = snapshot(clone), snapshot(tree)
-    outcome = compare(tree, env=NO_PLUGINS)
-    assert findings(outcome) == {"test_core": "worse"}
-    assert (outcome.report["base"], outcome.report["base_name"]) == (fork, "origin/stable")
+    revisions = check_out(tree).revisions
+    assert (revisions.base, revisions.base_name) == (fork, "origin/stable")
+    assert_slowed(prepare(tree), "mylib.core")
     assert (snapshot(clone), snapshot(tree)) == before
 
 
 def test_results_written_beside_uncommitted_code_do_not_hide_it(tmp_path):
     repo = make_repo(tmp_path / "repo", BASE, {})
-    write(repo, HEAD)
-    outcome = drperf("compare", "--threshold", GROSS, out=repo / "mylib", cwd=repo, env=NO_PLUGINS)
-    assert findings(outcome) == {"test_core": "worse"}
+    write(repo, HEAD | {"mylib/run.json": "{}"})
+    checkouts = check_out(repo, out=repo / "mylib")
+    assert checkouts.changed == ("mylib/core.py",)
+    assert (checkouts.head / "mylib/core.py").read_text() == SLOW
 
 
 @pytest.fixture
@@ -101,9 +114,6 @@ def with_submodules(tmp_path):
     return repo
 
 
-BOTH_WORSE = {"test_outer": "worse", "test_inner": "worse"}
-
-
 def test_submodules_come_from_the_checkout_with_their_uncommitted_work(with_submodules):
     repo = with_submodules
     git(repo / "outer/inner", "checkout", "main")
@@ -112,7 +122,7 @@ def test_submodules_come_from_the_checkout_with_their_uncommitted_work(with_subm
     for name in ("inner", "outer"):
         (repo.parent / name).rename(repo.parent / f"{name}-gone")
     before = snapshot(repo)
-    assert findings(compare(repo, env=NO_PLUGINS)) == BOTH_WORSE
+    assert_slowed(prepare(repo), "outer", "outer.inner")
     assert snapshot(repo) == before
 
 
@@ -127,7 +137,7 @@ def test_submodules_that_are_not_initialised_are_fetched(with_submodules, tmp_pa
     # As for a mirror: the checkout's own setting wins over `.gitmodules`.
     git(clone, "config", "submodule.outer.url", (tmp_path / "outer").rename(tmp_path / "mirror"))
     before = snapshot(clone)
-    assert findings(compare(clone, "main", env=NO_PLUGINS)) == BOTH_WORSE
+    assert_slowed(prepare(clone, "main"), "outer", "outer.inner")
     assert snapshot(clone) == before
 
 

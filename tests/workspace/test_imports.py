@@ -1,40 +1,29 @@
 """Each side imports its own checkout, whatever is installed, or there is no verdict."""
 
+import json
 import py_compile
 import shutil
+from pathlib import Path
 
+import iniconfig
 import pytest
 from small_library import (
     BASE,
     FAST,
     HEAD,
-    NO_PLUGINS,
     SLOW,
+    TOTALS,
+    assert_slowed,
+    compare,
+    finder,
     findings,
     make_environment,
+    prepare,
     snapshot,
     suite,
 )
 
-from projects import commit, compare, git, make_repo, write
-
-FINDER = """
-    import importlib.machinery, sys
-
-    class Finder:
-        @staticmethod
-        def find_spec(name, path=None, target=None):
-            if name.partition(".")[0] == {name!r}:
-                folder = "/".join([{root!r}, *name.split(".")[:-1]])
-                return importlib.machinery.PathFinder.find_spec(name, [folder])
-
-    sys.meta_path.insert({position}, Finder)
-"""
-
-
-def finder(name, root, position):
-    return FINDER.format(name=name, root=str(root), position=position)
-
+from projects import commit, git, make_repo, write
 
 # Each is installed in its own way, as of head.
 PACKAGES = {
@@ -49,6 +38,8 @@ PACKAGES = {
     "shared.guest": "src/shared/guest",
     "renamed": "sources",
 }
+# `iniconfig` is also imported by pytest, and by a `.pth` file before any of our code runs.
+MODULES = [*PACKAGES, "single", "iniconfig"]
 SUBPROCESS = """
 def test_child(benchmark):
     import subprocess
@@ -81,6 +72,16 @@ def no_leaks():
             found = False
         assert found == on_head, name
 """
+RECORD = """
+import json, os
+
+@pytest.fixture(autouse=True)
+def record_what_is_imported():
+    totals = {{name: importlib.import_module(name).work() for name in {modules!r}}}
+    side = "base" if os.getcwd().endswith("/base-base/code") else "head"
+    with open({file!r}, "a") as file:
+        file.write(json.dumps([side, totals]) + "\\n")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -95,13 +96,19 @@ def installed(tmp_path_factory):
         "pyproject.toml": METADATA.format("1.0"),
         # Not a package of the project's, though it has the name of an installed one.
         "datasets/utils.py": "raise ImportError('a script')",
-        "benchmarks/test_it.py": suite(*PACKAGES, "single") + SUBPROCESS,
+        "benchmarks/test_it.py": SUBPROCESS,
         "benchmarks/conftest.py": f"import sys, datasets.utils\nsys.path.insert(0, {str(other)!r})"
-        + NO_LEAKS.format(names=added),
+        + NO_LEAKS.format(names=added)
+        + RECORD.format(modules=MODULES, file=str(top / "imported")),
     }
+    package = Path(iniconfig.__file__).parent
+    base |= {f"src/iniconfig/{file.name}": file.read_text() for file in package.glob("*.py")}
+    start = base["src/iniconfig/__init__.py"]
+    base["src/iniconfig/__init__.py"] = start + FAST
     head = {f"{folder}/__init__.py": SLOW for folder in PACKAGES.values()}
     head |= {f"{folder}/added.py": "" for folder in PACKAGES.values()}
     head |= {"single.py": SLOW, "added.py": "", "flat_space/added/__init__.py": ""}
+    head["src/iniconfig/__init__.py"] = start + SLOW
     make_repo(repo, base, head | {"pyproject.toml": METADATA.format("2.0")})
     shutil.copytree(repo / "by_conftest", other / "by_conftest")
     files = {
@@ -113,6 +120,7 @@ def installed(tmp_path_factory):
         "datasets/utils.py": "",
         "my_lib-3.0.dist-info/METADATA": "Name: my-lib\nVersion: 3.0\n",
         "editable.pth": f"{repo / 'src'}\nimport last_finder\nimport first_finder\n",
+        "z_early.pth": "import iniconfig",
         "last_finder.py": finder("by_finder", repo, 99),
         "first_finder.py": finder("in_front", repo, 0),
     }
@@ -121,29 +129,28 @@ def installed(tmp_path_factory):
     python = make_environment(repo / ".venv", files)
     py_compile.compile(repo / "sitecustomize.py")  # as any Python would, with that PYTHONPATH
     before = snapshot(repo)
-    env = NO_PLUGINS | {"PYTHONPATH": f"{repo}:plugins", "VIRTUAL_ENV": str(python.parents[1])}
+    env = {"PYTHONPATH": f"{repo}:plugins", "VIRTUAL_ENV": str(python.parents[1])}
     return compare(repo, env=env), before, snapshot(repo)
 
 
-@pytest.mark.parametrize("module", [*PACKAGES, "single", "child"])
-def test_an_installed_copy_does_not_hide_the_slowdown(installed, module):
+@pytest.mark.xdist_group("installed")
+@pytest.mark.parametrize("module", MODULES)
+def test_every_worker_imports_its_own_side_and_no_installed_copy(installed, module):
     outcome, _, _ = installed
-    name = f"test_{module.rpartition('.')[2]}"
-    assert findings(outcome).get(name) == "worse", outcome.stdout
+    records = map(json.loads, outcome.out.with_name("imported").read_text().splitlines())
+    assert {(side, totals[module]) for side, totals in records} == set(TOTALS.items())
 
 
+@pytest.mark.xdist_group("installed")
+def test_installed_copies_do_not_hide_the_slowdown_even_from_a_child_process(installed):
+    outcome, _, _ = installed
+    assert findings(outcome) == {"test_child": "worse"}, outcome.stdout
+
+
+@pytest.mark.xdist_group("installed")
 def test_the_checkout_and_its_environment_are_left_as_they_were(installed):
     _, before, after = installed
     assert before == after
-
-
-def test_a_module_missing_from_base_makes_its_benchmark_added(tmp_path):
-    head = {"mylib/new.py": FAST, "benchmarks/test_it.py": suite("mylib.core", "mylib.new")}
-    repo = make_repo(tmp_path / "repo", BASE, head)
-    files = {"editable.pth": "import last_finder", "last_finder.py": finder("mylib", repo, 99)}
-    python = make_environment(tmp_path / "venv", files)
-    rows = compare(repo, "--python", python, env=NO_PLUGINS).rows
-    assert (rows["test_core"]["status"], rows["test_new"]["status"]) == ("compared", "added")
 
 
 def assert_refused(outcome, module):
@@ -158,7 +165,7 @@ def test_a_conftest_that_forces_another_copy_gets_no_verdict(tmp_path):
         tmp_path / "repo", BASE | {"benchmarks/conftest.py": finder("mylib", other, 0)}, HEAD
     )
     shutil.copytree(repo / "mylib", other / "mylib")
-    assert_refused(compare(repo, env=NO_PLUGINS), "mylib")
+    assert_refused(compare(repo), "mylib")
 
 
 def test_an_import_error_that_another_copy_caused_is_not_the_pull_requests(tmp_path):
@@ -170,7 +177,7 @@ def test_an_import_error_that_another_copy_caused_is_not_the_pull_requests(tmp_p
     }
     base = BASE | {"benchmarks/conftest.py": finder("mylib", other, 0)}
     repo = make_repo(tmp_path / "repo", base, head)
-    assert_refused(compare(repo, "--suite", "benchmarks/test_new.py", env=NO_PLUGINS), "mylib")
+    assert_refused(compare(repo, "--suite", "benchmarks/test_new.py"), "mylib")
 
 
 def test_a_link_into_the_users_checkout_gets_no_verdict(tmp_path):
@@ -179,7 +186,7 @@ def test_a_link_into_the_users_checkout_gets_no_verdict(tmp_path):
     (repo / "core.py").symlink_to(repo / "code/core.py")
     git(repo, "branch", "--force", "main", commit(repo, {}))
     commit(repo, {"code/core.py": SLOW})
-    assert_refused(compare(repo, env=NO_PLUGINS), "core")
+    assert_refused(compare(repo), "core")
 
 
 @pytest.mark.parametrize(
@@ -191,11 +198,10 @@ def test_a_link_into_the_users_checkout_gets_no_verdict(tmp_path):
     ],
     ids=["package", "other source", "single module"],
 )
-def test_an_installed_copy_of_code_in_an_unknown_folder_gets_no_verdict(tmp_path, files, changed):
+def test_changed_code_in_an_unknown_folder_may_not_come_from_elsewhere(tmp_path, files, changed):
     files = files | {"benchmarks/test_it.py": suite("core")}
     repo = make_repo(tmp_path / "repo", files, {changed: SLOW})
-    python = make_environment(tmp_path / "venv", {"core/__init__.py": FAST})
-    assert_refused(compare(repo, "--python", python, env=NO_PLUGINS), "core")
+    assert prepare(repo).changed_modules == ["core"]
 
 
 def test_an_installed_copy_of_a_changed_submodule_gets_no_verdict(tmp_path):
@@ -205,7 +211,7 @@ def test_an_installed_copy_of_a_changed_submodule_gets_no_verdict(tmp_path):
     git(repo, "branch", "--force", "main", commit(repo, {}))
     git(repo / "a/b", "checkout", "pr")
     python = make_environment(tmp_path / "venv", {"core/__init__.py": FAST})
-    assert_refused(compare(repo, "--python", python, env=NO_PLUGINS), "core")
+    assert_refused(compare(repo, "--python", python), "core")
 
 
 def test_a_project_that_generates_files_is_built_for_each_side(tmp_path):
@@ -223,6 +229,6 @@ def test_a_project_that_generates_files_is_built_for_each_side(tmp_path):
     }
     repo = make_repo(tmp_path / "repo", files, {"src/mylib/core.py": SLOW})
     before = snapshot(repo)
-    outcome = compare(repo, env=NO_PLUGINS | {"PIP_NO_INDEX": "1"})
-    assert findings(outcome) == {"test_core": "worse"}
+    workspace = prepare(repo, env={"PIP_NO_INDEX": "1"})
+    assert_slowed(workspace, "mylib.core")
     assert snapshot(repo) == before

@@ -1,9 +1,14 @@
 """Existing pytest-benchmark suites run unchanged, with the plugin and without it."""
 
 import pytest
-from small_library import BASE, HEAD, NO_PLUGINS, findings
+from small_library import (
+    BASE,
+    HEAD,
+    compare,
+    findings,
+)
 
-from projects import compare, make_repo
+from projects import make_repo
 
 CONFTEST = """
     import pytest
@@ -189,7 +194,7 @@ def test_a_skip_keeps_its_reason(outcome, name, reason):
     ids=["conftest skips", "all deselected", "unknown option"],
 )
 def test_a_suite_that_cannot_run_says_why(tmp_path, files, status, words):
-    outcome = compare(make_repo(tmp_path / "repo", BASE | files, HEAD), env=NO_PLUGINS)
+    outcome = compare(make_repo(tmp_path / "repo", BASE | files, HEAD))
     (row,) = outcome.rows.values()
     assert (outcome.status, row["status"]) == (2, status)
     assert words in (row["note"] or row["failure"]["message"])
@@ -203,7 +208,7 @@ def test_a_broken_module_that_uses_a_wrapper_fixture_is_a_failure(tmp_path):
         "tests/test_unit.py": "from mylib import work\ndef test_unit(): work()",
     }
     repo = make_repo(tmp_path / "repo", files, {"mylib.py": ""})
-    outcome = compare(repo, env=NO_PLUGINS)
+    outcome = compare(repo)
     assert findings(outcome) == {"test_wrapped": "new_failure"}
 
 
@@ -213,6 +218,6 @@ def test_a_test_named_with_suite_may_be_missing_from_base(tmp_path):
     head = {"benchmarks/test_it.py": tests, "mylib/core.py": ""}
     repo = make_repo(tmp_path / "repo", BASE, head)
     flags = [f"--suite=benchmarks/test_it.py::test_{name}" for name in ("core", "new")]
-    rows = compare(repo, *flags, env=NO_PLUGINS).rows
+    rows = compare(repo, *flags).rows
     statuses = {name: row["status"] for name, row in rows.items()}
     assert statuses == {"test_core": "new_failure", "test_new": "compared"}

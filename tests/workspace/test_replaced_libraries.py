@@ -1,22 +1,33 @@
-"""Libraries that a side replaces: its own dependencies, or a project that the tools import."""
+"""Libraries that a side replaces with its own, and the fork server that must not load them."""
 
 import subprocess
 import sys
-from pathlib import Path
+from contextlib import contextmanager
 
-import iniconfig
 import pytest
 from native_library import make_wheel, offline
-from small_library import FAST, NO_PLUGINS, SLOW, findings, make_environment, snapshot, suite
+from small_library import (
+    BASE,
+    FAST,
+    SLOW,
+    compare,
+    findings,
+    make_environment,
+    prepare,
+    snapshot,
+    suite,
+)
 
+from drperf.errors import DrPerfError
 from drperf.workspace.project.dependencies import changed_dependency_files, pip_arguments
-from projects import compare, make_repo, write
+from projects import make_repo, write
 
 REQUIRES = "[project]\nname = 'mylib'\nversion = '1'\ndependencies = ['{}']"
 
 
+@contextmanager
 def bump(tmp_path, requirement):
-    """The library is one that a fork server would load ahead of time."""
+    """A pull request that changes a library which a fork server would load, and its Python."""
     files = {
         "drperf.toml": "install-dependencies = true",
         "pyproject.toml": REQUIRES.format("mpmath"),
@@ -32,23 +43,38 @@ def bump(tmp_path, requirement):
     python = make_environment(tmp_path / "venv", installed)
     make_wheel(tmp_path, "mpmath", "99", {"mpmath/__init__.py": SLOW})
     before = snapshot(tmp_path / "venv")
-    repo = make_repo(tmp_path / "repo", files, head)
-    outcome = compare(repo, "--python", python, env=offline(tmp_path))
+    yield make_repo(tmp_path / "repo", files, head), python
     assert snapshot(tmp_path / "venv") == before
-    return outcome
 
 
 def test_a_slower_dependency_is_measured(tmp_path):
-    outcome = bump(tmp_path, "mpmath>=99")
+    with bump(tmp_path, "mpmath>=99") as (repo, python):
+        outcome = compare(repo, "--python", python, env=offline(tmp_path))
     assert findings(outcome) == {"test_mpmath": "worse"}, outcome.stdout
     assert "mpmath 1 on base and 99 on head" in outcome.report["notes"][0]
     assert outcome.report["changed_dependency_files"] == ["environment.yml"]
 
 
 def test_a_dependency_that_does_not_exist_is_the_pull_requests_failure(tmp_path):
-    outcome = bump(tmp_path, "mpmath>=100")
-    assert findings(outcome) == {"test_mpmath": "new_failure"}
-    assert "mpmath>=100" in outcome.rows["test_mpmath"]["failure"]["message"].splitlines()[0]
+    with bump(tmp_path, "mpmath>=100") as (repo, python):
+        workspace = prepare(repo, python=python, dependencies=True, env=offline(tmp_path))
+    base, head = (workspace.tree(side, side).build_failure for side in ("base", "head"))
+    assert base is None
+    assert "mpmath>=100" in head.message.splitlines()[0]
+
+
+def test_no_network_is_a_note_on_base_and_ends_the_run_on_head(tmp_path):
+    # pip quotes a line that it cannot parse, so this stands for an index that is out of reach.
+    unreachable = {"requirements.txt": "Max retries exceeded"}
+    options = {"dependencies": True, "env": offline(tmp_path)}
+    repo = make_repo(tmp_path / "repo", BASE, unreachable)
+    with pytest.raises(DrPerfError, match="cannot reach the package index for head"):
+        prepare(repo, **options)
+    write(repo, {"requirements.txt": ""})
+    workspace = prepare(repo, "pr", **options)
+    assert workspace.notes[0].startswith("On base: The dependencies could not be installed: ")
+    assert workspace.changed_dependency_files == ("requirements.txt",)
+    assert not any(tree.build_failure for tree in workspace.trees.values())
 
 
 def test_optional_and_locked_packages_are_installed_only_where_they_are_in_use(tmp_path):
@@ -66,17 +92,6 @@ def test_optional_and_locked_packages_are_installed_only_where_they_are_in_use(t
     assert sorted(changed) == sorted(files)
     arguments = pip_arguments(head, base, changed, ["libs/a"], {"used", "locked"})
     assert arguments == ["-r", "./requirements/base.txt", "used>=2", "tool>=2", "locked==2"]
-
-
-def test_a_project_that_pytest_and_a_pth_file_import_is_each_sides_own(tmp_path):
-    package = Path(iniconfig.__file__).parent
-    files = {f"src/iniconfig/{file.name}": file.read_text() for file in package.glob("*.py")}
-    start = files["src/iniconfig/__init__.py"]
-    base = {"src/iniconfig/__init__.py": start + FAST, "bench/test_it.py": suite("iniconfig")}
-    repo = make_repo(tmp_path / "repo", files | base, {"src/iniconfig/__init__.py": start + SLOW})
-    python = make_environment(tmp_path / "venv", {"z_early.pth": "import iniconfig"})
-    outcome = compare(repo, "--python", python, env=NO_PLUGINS)
-    assert findings(outcome) == {"test_iniconfig": "worse"}, outcome.stdout
 
 
 SERVE = """

@@ -1,10 +1,19 @@
 """Which files are the suite, and so run on both sides, and which are the code under test."""
 
 import pytest
-from small_library import FAST, NO_PLUGINS, SLOW, findings, prepare, suite
+from small_library import (
+    FAST,
+    SLOW,
+    compare,
+    finder,
+    findings,
+    make_environment,
+    prepare,
+    suite,
+)
 
 from drperf.workspace.project.suite import find_suites
-from projects import compare, make_repo, write
+from projects import git, make_repo, write
 
 TEST = suite("mylib")
 OWN_NAME = "def simple_encode(benchmark): ..."
@@ -92,9 +101,18 @@ def test_heads_suite_runs_on_both_sides_with_import_path_from_the_config(tmp_pat
     head = {
         "libs/a/mylib/__init__.py": SLOW,
         "benchmarks/sizes.py": "REPEATS = 10",
-        "benchmarks/test_new.py": TEST,
+        "libs/a/mylib/new.py": FAST,
+        "benchmarks/test_new.py": suite("mylib", "mylib.new"),
     }
-    outcome = compare(make_repo(tmp_path / "repo", base, head), env=NO_PLUGINS)
+    repo = make_repo(tmp_path / "repo", base, head)
+    # An editable install, which would give base the module that only head has.
+    files = {"a.pth": "import editable", "editable.py": finder("mylib", repo / "libs/a", 99)}
+    outcome = compare(repo, "main", "pr", "--python", make_environment(tmp_path / "venv", files))
+    assert [outcome.report[side] for side in ("base", "head")] == git(
+        repo, "rev-parse", "main", "pr"
+    ).split()
+    assert (outcome.report["base_name"], outcome.report["uncommitted"]) == ("main", False)
+    assert findings(outcome)["test_new"] == "added"
     assert findings(outcome)["test_mylib"] == "worse"
     assert findings(outcome)["test_same"] in ("unchanged", "inconclusive")
     changed = ["benchmarks/sizes.py", "benchmarks/test_new.py"]

@@ -8,10 +8,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from small_library import BASE, HEAD, findings
+from small_library import (
+    BASE,
+    HEAD,
+    compare,
+    findings,
+)
 
 import drperf
-from projects import compare, make_repo, write
+from projects import make_repo, write
 
 PACKAGE = Path(drperf.__file__).parent
 WORKER = PACKAGE / "worker"

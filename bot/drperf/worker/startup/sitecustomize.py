@@ -21,6 +21,8 @@ PathFinder = importlib.machinery.PathFinder
 
 
 class CheckoutFinder:
+    """Finds the project's `modules` under `home`, and refuses a copy from anywhere else."""
+
     def __init__(self, home: str, roots: Sequence[str], modules: Sequence[str]) -> None:
         self._home = home + os.sep
         self._roots = roots
@@ -34,7 +36,7 @@ class CheckoutFinder:
             return None
         folders = list(sys.path if path is None else path)
         if name in self._modules:
-            # Its parent may be an installed package that knows nothing of the checkout.
+            # The module's parent may be an installed package that knows nothing of the checkout.
             folders += ["/".join([root, *name.split(".")[:-1]]) for root in self._roots]
         search = (os.path.realpath(entry) for entry in folders)
         own = PathFinder.find_spec(name, [entry for entry in search if self._is_own(entry)])
@@ -53,7 +55,7 @@ class CheckoutFinder:
 
 
 def pin_checkout() -> None:
-    # Ahead of installed packages, but behind the standard library.
+    # The checkout goes ahead of installed packages, but behind the standard library.
     installed = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
     standard = sys.path.index(os.path.dirname(os.__file__))  # noqa: PTH120
     position = next((i for i in installed if i > standard), len(sys.path))
@@ -68,6 +70,7 @@ def pin_checkout() -> None:
 
 
 def _run_hidden_sitecustomize() -> None:
+    """Run the environment's own `sitecustomize`, in front of which this file stands."""
     here = os.path.dirname(__file__)  # noqa: PTH120
     spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])
     if spec and spec.loader:

@@ -18,13 +18,12 @@ from drperf.workspace.interpreter import run_python, scrubbed_environment, users
 
 _PROBE = """
 import importlib.metadata, importlib.util, json, os, platform, site, sys, sysconfig
+installed = [distribution.metadata for distribution in importlib.metadata.distributions()]
 print("\\n" + json.dumps({
     "version": platform.python_version(),
     "identity": [sys.version, sys.base_prefix, sysconfig.get_config_var("EXT_SUFFIX")],
     "sites": [p for p in sys.path if p in (*site.getsitepackages(), site.USER_SITE)],
-    "packages": [
-        [d.metadata["Name"], d.version] for d in importlib.metadata.distributions() if d.metadata
-    ],
+    "packages": [[facts["Name"], facts["Version"]] for facts in installed if facts],
     "has_pip": importlib.util.find_spec("pip") is not None,
     "stdlib": sysconfig.get_path("stdlib"),
 }))
