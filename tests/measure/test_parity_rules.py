@@ -1,8 +1,10 @@
 import pytest
+from outcomes import PASS, failed, passes, play
 
 from drperf.config import Parity, load_config
 from drperf.errors import DrPerfError
 from drperf.judge import judge
+from drperf.measure.plan.history import Rule
 from drperf.measure.plan.subjects import resolve
 from drperf.model import Measurement, MemorySample, Overhead, Run, Thresholds, TimeSample
 from projects import compare, make_repo
@@ -68,6 +70,53 @@ def test_a_rule_must_name_two_benchmarks(benchmark_name, words):
     assert resolve(rule(benchmark="test_trainer", time="5%"), ids, partial_suite=False)
     with pytest.raises(DrPerfError, match=words):
         resolve(rule(benchmark=benchmark_name, time="5%"), ids, partial_suite=False)
+
+
+def subject(*statuses, workload="head", **limits):
+    rows = (Measurement(id=f"row {s}", status=s, workload=workload) for s in statuses)
+    return Rule("parity::it", rule(**limits or {"time": "50%"}), rows=tuple(rows))
+
+
+@pytest.mark.parametrize(("workload", "bases_files"), [("head", "head"), ("own", "base")])
+def test_both_benchmarks_take_turns_in_heads_tree_and_then_in_bases(workload, bases_files):
+    row, pairs = play(then=PASS, subject=subject("compared", workload=workload))
+    assert list(dict.fromkeys(tuple(pair.lineup.parts.values()) for pair in pairs)) == [
+        (("trainer", "head", "head"), ("loop", "head", "head")),
+        (("trainer", "base", bases_files), ("loop", "base", bases_files)),
+    ]
+    assert (row.status, [len(side.time) for side in row.overheads.values()]) == ("compared", [3, 3])
+
+
+@pytest.mark.parametrize(
+    ("benchmarks", "status"),
+    [("new_failure", "skipped"), ("skipped", "skipped"), ("removed", "unmeasured")],
+)
+def test_a_rule_is_not_run_if_one_of_its_benchmarks_was_not(benchmarks, status):
+    assert play(subject=subject("compared", benchmarks))[0].status == status
+
+
+@pytest.mark.parametrize(
+    ("side", "benchmarks", "status"),
+    [
+        ("head", "added", "unmeasured"),
+        ("base", "compared", "unmeasured"),
+        ("base", "added", "compared"),
+    ],
+)
+def test_a_rule_needs_both_sides_unless_its_benchmark_is_new(side, benchmarks, status):
+    def answer(pair):
+        return failed("head") if pair.lineup.head.code == side else PASS(pair)
+
+    row, pairs = play(then=answer, subject=subject(benchmarks))
+    assert (row.status, [pair.own_processes for pair in pairs[-2:]]) == (status, [False, True])
+
+
+@pytest.mark.parametrize(
+    ("metric", "status"), [("gpu_memory", "skipped"), ("memory", "unmeasured")]
+)
+def test_a_rule_with_no_figure_is_excused_only_on_the_gpu(metric, status):
+    row, _ = play(then=passes(memory=(0, 0)), subject=subject("compared", **{metric: "5%"}))
+    assert (row.status, row.note) == (status, f"There is no figure for {metric}.")
 
 
 def test_a_rule_is_measured_on_both_sides_and_shown(tmp_path):

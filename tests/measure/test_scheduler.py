@@ -1,0 +1,148 @@
+"""The order of attempts, their workers and their budget, with outcomes in place of processes."""
+
+from types import SimpleNamespace
+
+import pytest
+from outcomes import PASS, POLICY, failed, passes
+
+from drperf.judge import judge
+from drperf.measure import endings, scheduler
+from drperf.measure.ledger import Ledger
+from drperf.measure.plan.attempts import Check, Pair
+from drperf.measure.plan.history import Collected, History
+from drperf.measure.plan.outcomes import BadStart, NoRoom, Profiled, Skipped
+from drperf.measure.plan.profiles import profiles_for
+from drperf.measure.stops import OutOfTime
+from drperf.model import Explanation, Run
+
+BUDGET = 1000
+
+
+class Bench:
+    """An executor with a clock of its own. Each benchmark is in a file of its name."""
+
+    def __init__(self, monkeypatch, **answers):
+        self.now, self.passes, self.events = 0, [[]], []
+        self._answers = {f"{name}::it": answer for name, answer in answers.items()}
+        monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: self.now))
+        self.ledger = Ledger(POLICY)
+        for name in self._answers:
+            self.ledger.enter(History(Collected(name)))
+        progress = SimpleNamespace(stage=lambda *_: None, step=str, event=self.events.append)
+        self.scheduler = scheduler.Scheduler(self, self.ledger, progress, BUDGET, lambda: None)
+
+    def measure(self):
+        self.scheduler.measure(list(self._answers))
+        return self
+
+    def run(self, attempt, slot):
+        self.passes[-1].append(attempt)
+        self.now += 1
+        if (outcome := self._answers[attempt.name](attempt)) == "hangs":
+            self.now = slot.deadline + 0.1
+            raise OutOfTime
+        return outcome
+
+    def end_pass(self):
+        self.passes.append([])
+
+    def order(self, number):
+        return "".join(attempt.name[0] for attempt in self.passes[number])
+
+    def report(self):
+        run = Run(base="a" * 40, head="b" * 40, benchmarks=tuple(self.ledger.rows()))
+        return judge(run, POLICY.thresholds)
+
+
+def fails_on_head(attempt):
+    return PASS(attempt) if isinstance(attempt, Check) and attempt.part.code == "base" else OOM
+
+
+OOM = failed("head", "oom", "no room")
+
+
+def test_passes_go_forwards_and_backwards_and_a_failure_is_settled_at_once(monkeypatch):
+    bench = Bench(monkeypatch, a=PASS, b=fails_on_head, c=PASS).measure()
+    assert [bench.order(number) for number in range(3)] == ["abbbc", "ca", "ac"]
+    assert bench.events == ["b::it failed on head: no room"]
+
+
+def test_those_that_share_workers_get_one_kind_of_start(monkeypatch):
+    bench = Bench(monkeypatch, a=PASS, b=PASS).measure()
+    assert {pair.files for pair in bench.passes[1]} == {("a", "b")}
+    bench = Bench(monkeypatch, a=PASS, b=passes(memory=(2**27, 2**28))).measure()
+    assert {pair.files for pair in bench.passes[1]} == {None}
+
+
+def test_one_at_a_time_is_announced_and_comes_after_those_that_share(monkeypatch):
+    def crowded(pair):
+        return PASS(pair) if pair.own_processes else NoRoom("it is large")
+
+    bench = Bench(monkeypatch, a=crowded, b=PASS).measure()
+    assert bench.events == ["The sides will run a::it one at a time, because it is large."]
+    assert bench.order(1) == bench.order(2) == "ba"
+
+
+def test_after_two_bad_quick_starts_nobody_gets_another(monkeypatch):
+    def unforkable(pair):
+        return BadStart() if pair.quick else PASS(pair)
+
+    bench = Bench(monkeypatch, a=PASS, b=unforkable, c=unforkable).measure()
+    assert [pair.quick for pair in bench.passes[1]] == [True, True, False]
+    assert bench.report().conclusion == "pass"
+
+
+def test_a_spent_budget_gives_the_others_a_first_pair_and_is_not_a_pass(monkeypatch):
+    def unchecked(attempt):
+        return OOM if isinstance(attempt, Pair) else "hangs"
+
+    bench = Bench(monkeypatch, a=PASS, b=lambda _: "hangs", c=unchecked, d=PASS)
+    with pytest.raises(OutOfTime):
+        bench.measure()
+    ledger = bench.ledger
+    rows, problem = endings.after_spent_budget(ledger.rows(), ledger.unfinished(), BUDGET)
+    assert [(row.status, row.note) for row in rows] == [
+        ("compared", None),
+        ("unmeasured", "The budget ended before it ran."),
+        ("unmeasured", "The budget ended before its failure was checked."),
+        ("compared", None),
+    ]
+    assert problem.endswith("ran out with 4 benchmarks open.")
+    assert bench.report().conclusion == "incomplete"
+
+
+def test_after_a_runners_fault_only_finished_comparisons_stand(monkeypatch):
+    ledger = Bench(monkeypatch, a=PASS, b=fails_on_head, c=PASS).measure().ledger
+    rows = endings.after_runner_fault(ledger.rows(), unfinished={"c::it"})
+    assert [row.status for row in rows] == ["compared", "unmeasured", "unmeasured"]
+    assert [bool(row.samples or row.failure) for row in rows] == [True, False, False]
+
+
+@pytest.mark.parametrize(("used_gpu", "names"), [(False, ["b::it"]), (True, [])])
+def test_skips_for_want_of_a_gpu_count_only_where_nothing_used_one(monkeypatch, used_gpu, names):
+    skips = {
+        name: lambda _, needs=name == "b": Skipped("head", "why", needs_gpu=needs) for name in "bc"
+    }
+    ledger = Bench(monkeypatch, a=passes(used_gpu=used_gpu), **skips).measure().ledger
+    assert [row.id for row in endings.skipped_for_a_gpu(ledger)] == names
+
+
+def test_the_worst_of_each_kind_is_profiled_even_when_time_is_short(monkeypatch):
+    def with_profile(answer):
+        profiled = Profiled(Explanation(ran_changed_code=True))
+        return lambda each: answer(each) if isinstance(each, Pair | Check) else profiled
+
+    answers = {"a": passes((1, 2)), "b": fails_on_head, "c": passes((1, 3)), "d": PASS}
+    bench = Bench(monkeypatch, **{k: with_profile(v) for k, v in answers.items()}).measure()
+    before = bench.report()
+    profiles = profiles_for(zip(bench.ledger.histories.values(), before.benchmarks, strict=True))
+    bench.scheduler.explain(profiles, spent=1, allowed=None)
+    assert [(each.name[0], each.metric) for each in bench.passes[-1]] == [
+        ("c", "time"),
+        ("b", "memory"),
+    ]
+    a, b, c, d = (row.explanation for row in bench.ledger.rows())
+    assert ("no time left" in a.note, b.ran_changed_code, c.ran_changed_code, d) == (1, 1, 1, None)
+    assert [row.metrics for row in bench.report().benchmarks] == [
+        row.metrics for row in before.benchmarks
+    ]

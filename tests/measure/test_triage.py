@@ -1,0 +1,187 @@
+"""Whose failure it is, on lists of outcomes."""
+
+from dataclasses import replace
+
+import pytest
+from outcomes import MIB, NAME, PASS, POLICY, SOUND, failed, gpu_oom, passes, play, verdicts
+
+from drperf.measure.plan import next_step, row_so_far
+from drperf.measure.plan.attempts import Check, Pair, Part
+from drperf.measure.plan.history import History
+from drperf.measure.plan.outcomes import Absent, BadStart, NoRoom, Skipped
+
+HEAD, BASE = failed("head"), failed("base")
+EDITED = replace(SOUND, files_changed=True)
+
+
+def checks(attempts):
+    return [(each.purpose, each.part.code) for each in attempts if isinstance(each, Check)]
+
+
+def test_head_is_blamed_once_its_oom_repeats_and_base_passes():
+    row, attempts = play(gpu_oom("head"), gpu_oom("head"), passes(gpu_memory=(50 * MIB, 0)))
+    assert checks(attempts) == [("repeat", "head"), ("try_base", "base")]
+    assert (row.status, row.failure.kind, row.time) == ("new_failure", "oom", ())
+    assert [(each.base, each.head) for each in row.gpu_memory] == [(50 * MIB, None)]
+
+
+@pytest.mark.parametrize(("kind", "repeats"), [("error", 2), ("crash", 2), ("timeout", 1)])
+def test_a_failure_that_is_cheap_to_repeat_is_repeated_twice(kind, repeats):
+    row, _ = play(*[failed("head", kind)] * (1 + repeats), PASS)
+    assert (row.status, row.failure.kind) == ("new_failure", kind)
+
+
+def test_base_gets_the_most_calls_that_it_took_head_to_fail():
+    late, early = failed("head", blocks=(1, 8, 8)), failed("head", blocks=(1,))
+    _, attempts = play(late, early, early, PASS)
+    assert [each.failed.blocks for each in attempts[1:]] == [(1, 8, 8)] * 3
+
+
+@pytest.mark.parametrize(
+    ("on_base", "status", "note"),
+    [
+        (BASE, "broken_on_base", None),
+        (failed("base", message="another"), "broken_on_base", "On base: another"),
+        (Absent("base"), "new_failure", "This pull request adds it."),
+        (Skipped("base", "no data"), "new_failure", None),
+        (failed("base", "disk"), "unmeasured", None),
+        (gpu_oom("base", beside_stranger=True), "unmeasured", "Something else was using the GPU."),
+    ],
+)
+def test_what_base_does_decides_heads_failure(on_base, status, note):
+    row, _ = play(HEAD, HEAD, HEAD, on_base)
+    assert (row.status, row.note) == (status, note)
+
+
+@pytest.mark.parametrize("side", ["base", "head"])
+@pytest.mark.parametrize("kind", ["shm", "compiler", "disk", "driver"])
+def test_the_runners_fault_is_neither_sides(side, kind):
+    row, _ = play(failed(side, kind), failed(side, kind))
+    assert (row.status, row.failure.kind) == ("unmeasured", kind)
+
+
+def test_an_oom_beside_a_stranger_is_nobodys_verdict():
+    row, _ = play(gpu_oom("head"), gpu_oom("head", beside_stranger=True))
+    assert (row.status, row.note) == ("unmeasured", "Something else was using the GPU.")
+
+
+def test_a_kernels_error_that_blocking_launches_hide_is_repeated_without_them():
+    race = failed("head", device="gpu")
+    row, attempts = play(race, PASS, race, PASS, race, PASS)
+    assert [each.blocking for each in attempts[1:]] == [True, False, True, False, False]
+    assert row.status == "new_failure"
+
+
+@pytest.mark.parametrize("side", ["base", "head"])
+def test_a_failure_that_does_not_repeat_is_flaky_and_still_gets_a_verdict(side):
+    row, _ = play(failed(side), failed(side), PASS, then=passes(time=(0.01, 0.02)))
+    assert (row.status, verdicts(row)["time"]) == ("flaky", "worse")
+    assert row.note == f"It failed on {side}, then passed in a fresh process."
+
+
+def test_a_second_flake_ends_the_sampling():
+    row, _ = play(HEAD, PASS, PASS, HEAD, HEAD, PASS)  # the third failure follows a quick start
+    assert (row.status, len(row.time)) == ("flaky", 1)
+
+
+@pytest.mark.parametrize(
+    "outcomes",
+    [
+        [NoRoom("both do not fit")],
+        [PASS, NoRoom("both do not fit")],
+        [gpu_oom("head"), PASS],
+        [failed("base", "oom"), PASS],
+        [failed("head", "shm"), PASS],
+        [failed("head", needs_gpu_room=True), PASS],
+        [HEAD, PASS, BASE, PASS],
+    ],
+)
+def test_sides_that_cannot_share_the_machine_run_one_at_a_time(outcomes):
+    row, attempts = play(*outcomes, then=PASS)
+    assert (row.status, row.schedule, row.failure) == ("compared", "one_at_a_time", None)
+    assert all(each.own_processes for each in attempts[len(outcomes) :])
+    assert not any(pair.alternated for pair in row.time)
+
+
+@pytest.mark.parametrize("trouble", [HEAD, BASE, Absent("head"), Skipped("base", ""), BadStart()])
+def test_trouble_after_a_quick_start_is_nobodys_and_brings_full_starts(trouble):
+    row, attempts = play(PASS, trouble, then=PASS)
+    assert (row.status, row.failure, checks(attempts)) == ("compared", None, [])
+    assert [each.quick for each in attempts] == [False, True] + [False] * (len(attempts) - 2)
+
+
+@pytest.mark.parametrize(
+    ("on_base", "status", "note"),
+    [
+        ([BASE] * 3, "fixed", None),
+        ([Absent("base")], "added", None),
+        ([Skipped("base", "too old")], "added", "Skipped on base: too old"),
+    ],
+)
+def test_where_base_cannot_run_it_head_must_still_pass(on_base, status, note):
+    row, attempts = play(*on_base, PASS)
+    assert (row.status, row.note, list(attempts[-1].lineup.parts)) == (status, note, ["head"])
+    assert (row.time[0].base, len(row.time[0].head)) == ((), 20)
+    row, _ = play(*on_base, HEAD, HEAD, HEAD, on_base[0])
+    assert row.status == ("broken_on_base" if status == "fixed" else "new_failure")
+
+
+def test_where_base_cannot_run_heads_files_both_run_bases_or_else_their_own():
+    row, attempts = play(BASE, BASE, BASE, PASS, then=PASS, subject=EDITED)
+    assert (row.status, row.workload) == ("compared", "base")
+    assert attempts[3].lineup.parts == {"head": Part(NAME, "head", "head")}
+    assert all(pair.base for pair in row.time)
+    row, _ = play(BASE, BASE, BASE, PASS, HEAD, HEAD, HEAD, then=PASS, subject=EDITED)
+    assert (row.status, row.workload) == ("compared", "own")
+
+
+def test_an_edit_that_breaks_the_benchmark_on_both_sides_is_the_changes_failure():
+    row, attempts = play(HEAD, HEAD, HEAD, PASS, subject=EDITED)
+    assert (row.status, attempts[-1].part) == ("new_failure", Part(NAME, "base", "base"))
+
+
+@pytest.mark.parametrize("runs_on_base", [True, False])
+def test_a_skip_is_new_if_base_runs_the_same_files(runs_on_base):
+    skip = Skipped("head", "no device", runs_on_base=runs_on_base)
+    shared = None if runs_on_base else Skipped("base", "no device")
+    on_import = replace(
+        SOUND, on_head=Skipped("head", "no device"), on_base_with_heads_files=shared
+    )
+    for row, _ in (play(skip), play(subject=on_import)):
+        assert (row.status, row.note, row.newly_skipped) == ("skipped", "no device", runs_on_base)
+
+
+def test_an_id_that_head_lacks_is_removed_unless_head_listed_it():
+    assert play(subject=replace(SOUND, on_head=Absent("head")))[0].status == "removed"
+    assert play(Absent("head"))[0].status == "unmeasured"
+
+
+@pytest.mark.parametrize(
+    ("on_base", "status"),
+    [(PASS, "new_failure"), (BASE, "broken_on_base"), (failed("base", "disk"), "unmeasured")],
+)
+def test_a_benchmark_that_head_cannot_load_is_tried_on_base(on_base, status):
+    assert play(on_base, subject=replace(SOUND, on_head=HEAD))[0].status == status
+
+
+@pytest.mark.parametrize(
+    ("on_head", "on_base", "status"),
+    [
+        (HEAD, Absent("base"), "new_failure"),
+        (HEAD, BASE, "broken_on_base"),
+        (failed("head", "compiler"), BASE, "unmeasured"),
+    ],
+)
+def test_a_file_that_does_not_load_has_a_row(on_head, on_base, status):
+    subject = replace(SOUND, on_head=on_head, on_base=on_base, whole_file=True)
+    assert play(subject=subject)[0].status == status
+
+
+def test_a_failure_that_is_still_being_checked_is_no_pass_and_no_blame():
+    history = History(SOUND)
+    for answer in (PASS, lambda _: BadStart(), lambda _: HEAD):
+        pair = next_step(history, POLICY)
+        assert isinstance(pair, Pair)
+        history = history.then(pair, answer(pair))
+    row = row_so_far(history, next_step(history, POLICY))
+    assert (row.status, row.failure) == ("unmeasured", HEAD.failure)
