@@ -2,14 +2,25 @@ import itertools
 import time
 
 import pytest
+from fake_fetch import GitHubWithoutGit, fetch_from_memory
 from fake_github import FakeGitHub
 from fake_runner import Job
 from fake_server import serve
 
 
 @pytest.fixture
-def server(tmp_path):
-    with serve(FakeGitHub(tmp_path / "github")) as running:
+def real_git():
+    """Makes the fake GitHub keep a real repository, and the plan step fetch from it."""
+
+
+@pytest.fixture
+def server(tmp_path, request, monkeypatch):
+    if "real_git" in request.fixturenames:
+        github = FakeGitHub(tmp_path / "github")
+    else:
+        fetch_from_memory(github := GitHubWithoutGit(tmp_path / "github"), monkeypatch)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")  # or each request scans every variable twice
+    with serve(github) as running:
         running.github.commit({"README.md": "A library.\n"})
         yield running
 

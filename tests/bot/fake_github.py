@@ -97,6 +97,9 @@ class FakeGitHub:
         git(path, "config", "uploadpack.allowFilter", "true")
         return path
 
+    def tip(self, branch):
+        return git(self.origin, "rev-parse", branch)
+
     def commit(self, files, ref="refs/heads/main", parent=None):
         """Add a commit with `files` to `ref`."""
         if git(self.origin, "for-each-ref"):
@@ -110,7 +113,7 @@ class FakeGitHub:
         return git(self.origin, "rev-parse", "HEAD")
 
     def open_pull(self, files=None, *, number=7, repository=REPOSITORY, labels=(), **fields):
-        base = git(self.origin, "rev-parse", "main")
+        base = self.tip("main")
         head = self.commit(files or {}, f"refs/pull/{number}/head", parent=base)
         self.pulls[number] = Pull(number, head, base, repository, labels=list(labels), **fields)
         return self.pull_event("opened", number)

@@ -24,7 +24,7 @@ class Job:
         self.temp = folder / "temp"
         self.workspace.mkdir(parents=True)
         self.temp.mkdir()
-        if checkout:  # no commit of it is used, so none is needed
+        if checkout and github.origin:  # no commit of it is used, so none is needed
             origin = f"{github.url}/{REPOSITORY}" if http else github.origin
             git(self.workspace, "init", "--quiet", "--template=")
             with (self.workspace / ".git/config").open("a") as config:
@@ -64,10 +64,10 @@ class Job:
 
     def start(self, *step, without=()):
         """`drperf action` as a process of its own."""
-        environ = {k: v for k, v in (machine_environ() | self.environ).items() if k not in without}
+        environ = machine_environ() | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | self.environ
         return subprocess.Popen(
             [Path(sys.executable).with_name("drperf"), "action", *step],
-            env=environ,
+            env={name: value for name, value in environ.items() if name not in without},
             cwd=self.workspace,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

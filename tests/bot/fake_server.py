@@ -7,7 +7,7 @@ import os
 import subprocess
 import threading
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
@@ -77,7 +77,7 @@ class Server(ThreadingHTTPServer):
 @contextmanager
 def serve(github):
     with Server(github) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.002,), daemon=True).start()
         try:
             yield server
         finally:
@@ -86,6 +86,13 @@ def serve(github):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # which keeps a connection open, as GitHub does
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionResetError):  # a client may end with its connection open
+            super().handle()
+
     def _handle(self):
         url = urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -126,7 +133,9 @@ class _Handler(BaseHTTPRequestHandler):
                 github_schema.check_reply(operation, status, document)
         if fault:
             status, document, headers = fault.status, {"message": fault.message}, fault.headers
-        if status is not None:
+        if status is None:
+            self.close_connection = True
+        else:
             text = "" if document is None else json.dumps(document)
             self._send(status, {"Content-Type": "application/json"} | headers, text)
 

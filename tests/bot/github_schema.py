@@ -5,7 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, validators
 
 EXTRACT = Path(__file__).with_name("github_schema.json")
 _BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
@@ -57,7 +57,20 @@ def _blank(schema):
 
 
 def _validate(document, schema):
-    Draft202012Validator({"schemas": _strict_schemas(), **_strict(schema)}).validate(document)
+    _Validator(_strict(schema)).validate(document)
+
+
+def _named(validator, reference, document, schema):
+    yield from _errors(reference.rpartition("/")[2], json.dumps(document))
+
+
+@cache
+def _errors(name, text):
+    """Cached, because the same users, repositories and comments are in reply after reply."""
+    return list(_Validator(_strict_schemas()[name]).iter_errors(json.loads(text)))
+
+
+_Validator = validators.extend(Draft202012Validator, {"$ref": _named})
 
 
 @cache

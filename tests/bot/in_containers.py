@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGES = "pytest pytest-benchmark"
 ENGINE = "docker" if os.system("docker version >/dev/null 2>&1") == 0 else "podman"
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.timeout(1800), pytest.mark.usefixtures("real_git")]
 
 # Fails every benchmark unless the container is as action.yml promises.
 CONFTEST = """\

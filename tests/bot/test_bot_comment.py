@@ -13,6 +13,7 @@ from fake_server import Fault
 from drperf.errors import DrPerfError
 
 
+@pytest.mark.usefixtures("real_git")
 def test_opening_a_pull_request_posts_one_report(server, github, job):
     opened = job(github.open_pull())
     assert opened.run(ratio=2) == 0
@@ -164,6 +165,7 @@ def test_a_regression_fails_the_job_only_on_request(github, job, setting, ratio,
     assert "is measuring" not in github.reports()[0]
 
 
+@pytest.mark.usefixtures("real_git")
 def test_of_two_late_jobs_the_older_gives_way(github, job):
     first_event = github.open_pull()
     first = job(first_event)
@@ -295,6 +297,7 @@ def test_named_suites_keep_a_comment_and_a_check_each(github, job):
     assert len(github.remarks()) == 1
 
 
+@pytest.mark.usefixtures("real_git")
 def test_templates_come_from_the_base_branch(github, job):
     ours = "Our words: {{ report.headline }}\n\n{% include 'default/comment.md.j2' %}"
     github.commit({"drperf.toml": 'templates = "perf"', "perf/comment.md.j2": ours})

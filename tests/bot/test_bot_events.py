@@ -206,6 +206,7 @@ def test_a_command_overrules_a_skip_and_reopening_keeps_its_verdict(github, job)
         ("setup.py", "in_progress"),
     ],
 )
+@pytest.mark.usefixtures("real_git")
 def test_only_listed_paths_start_a_run(github, job, changed, check):
     github.commit({"drperf.toml": 'paths = ["src/", "**/*.py", "!*.md"]'})
     opened = job(github.open_pull({changed: ""}))
@@ -214,6 +215,7 @@ def test_only_listed_paths_start_a_run(github, job, changed, check):
     assert github.check() == check
 
 
+@pytest.mark.usefixtures("real_git")
 def test_the_check_resolves_in_a_merge_queue(github, job):
     event = github.queue_event()
     queued = job(event)

@@ -77,6 +77,7 @@ def test_of_two_attempts_the_later_is_relayed(github, job, theirs):
     assert github.check() == "failure"
 
 
+@pytest.mark.usefixtures("real_git")
 def test_only_samples_are_taken_from_the_artifact(github, job, theirs):
     github.open_pull(number=8)
     loose = Settings(thresholds=Thresholds(default=9))
@@ -185,6 +186,7 @@ def test_rerun_on_a_fork_must_name_the_commit(github, job, named):
     assert f"`/perf rerun {head}`" in github.remarks()[0]
 
 
+@pytest.mark.usefixtures("real_git")
 def test_rerun_on_a_fork_runs_only_the_named_commit(github, job):
     github.open_pull(repository=FORK)
     reviewed = github.pulls[7].head

@@ -57,6 +57,7 @@ def test_a_blank_input_is_not_given():
         assert Policy.of_inputs(inputs("comment", wrapping.format(""))) == Policy()
 
 
+@pytest.mark.usefixtures("real_git")
 def test_a_path_that_exists_keeps_its_spaces(github, job):
     github.commit({"my bänch/a.py": "", "my needs.txt": ""})
     given = {"INPUT_SUITE": "my bänch/\n", "INPUT_SETUP": ":", "INPUT_SETUP_FILES": "my needs.txt"}

@@ -8,7 +8,12 @@ from pathlib import Path
 import pytest
 import tiny_library
 from fake_github import TOKEN, git
-from fake_runner import BENCHMARK, Job
+from fake_runner import FILE, Job
+
+
+@pytest.fixture(autouse=True)
+def lean(real_git, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # plugins are most of a run's time
 
 
 def finish(process):
@@ -31,38 +36,52 @@ def hanging(github, job, tmp_path):
     return opened, process
 
 
-def test_one_command_finds_a_slowdown_whatever_the_runners_paths(github, tmp_path):
-    github.commit(tiny_library.BASE)
-    event = github.open_pull(tiny_library.SLOWER)
-    opened = Job(github, tmp_path / "my rünner 作業", event, http=True, INPUT_TOKEN=TOKEN)
+def test_one_command_finds_a_slowdown_in_the_pull_request_that_adds_the_config(github, tmp_path):
+    """Head's config names the suite, and not the threshold or the budget."""
+    github.commit({"library.py": tiny_library.BASE["library.py"], "run.py": tiny_library.SUITE})
+    config = {"drperf.toml": 'suite = "run.py"\nthreshold = "9000%"\nbudget = "1ms"'}
+    event = github.open_pull(tiny_library.SLOWER | config)
+    inputs = {"INPUT_TOKEN": TOKEN, "INPUT_PACKAGES": "ujson", "INPUT_FAIL_ON_REGRESION": "true"}
+    opened = Job(github, tmp_path / "my rünner 作業", event, http=True, **inputs)
     # As actions/checkout leaves it.
     git(opened.workspace, "config", f"http.{github.url}/.extraheader", f"X-Token: {TOKEN}")
 
     status, log = finish(opened.start())
     assert status == 0, log
     (row,) = json.loads(Path(opened.outputs["report"]).read_text())["benchmarks"]
-    assert (row["id"], row["status"]) == (BENCHMARK, "compared")
-    assert row["metrics"]["time"]["verdict"] == "worse"
+    assert (row["id"], row["status"]) == ("run.py::test_total", "compared")
+    assert (opened.verdicts, github.check()) == ({"test_total": "worse"}, "failure")
     (comment,) = github.reports()
     assert "test_total" in comment
     assert [mark["path"] for mark in github.annotations] == ["library.py"]
     assert opened.litter == []
     assert [path.name for path in opened.workspace.iterdir()] == [".git"]
+    assert "conclusion: fail; 1 slowdown" in log
+    assert "The input packages has no effect without containers." in log
+    assert "did you mean fail-on-regression?" in log
 
 
-def test_the_measure_step_needs_neither_the_token_nor_github(server, github, job):
-    github.commit(tiny_library.BASE)
-    opened = job(github.open_pull(tiny_library.SLOWER), INPUT_FAIL_ON_REGRESSION="true")
-    opened.step("plan")
+def test_shards_of_a_filtered_run_need_neither_the_token_nor_github(server, github, job):
+    others = "".join(f"def test_{name}(benchmark):\n    benchmark(int)\n" for name in "bc")
+    files = {FILE: tiny_library.SUITE + others, "drperf.toml": 'threshold = "100%"'}
+    github.commit(tiny_library.BASE | files)
+    github.open_pull(tiny_library.SLOWER)
+    event = github.say("maintainer", "/perf rerun -k not test_b")
+    rerun = job(event, INPUT_SHARDS="2", INPUT_FAIL_ON_REGRESSION="true")
+    rerun.step("plan")
 
     accounts, github.accounts = github.accounts, {}
     server.requests.clear()
-    status, log = finish(opened.start("measure", without=["GITHUB_TOKEN", "GITHUB_EVENT_PATH"]))
-    assert (status, server.requests) == (0, []), log
+    for shard in json.loads(rerun.outputs["shards"]):
+        rerun.environ["INPUT_SHARD"] = shard
+        status, log = finish(rerun.start("measure", without=["GITHUB_TOKEN", "GITHUB_EVENT_PATH"]))
+        assert (status, server.requests) == (0, []), log
 
     github.accounts = accounts
-    assert opened.step("publish") == 1
+    assert rerun.step("publish") == 1
+    assert sorted(rerun.verdicts) == ["test_c", "test_total"]
     assert "test_total" in github.reports()[0]
+    assert "Shard" not in github.reports()[0]
 
 
 @pytest.mark.parametrize("cancellation", [signal.SIGINT, signal.SIGTERM], ids=lambda s: s.name)
@@ -103,20 +122,6 @@ def test_an_error_is_one_line_and_status_2(github, job):
     assert "GITHUB_TOKEN is not set" in line
 
 
-def test_shards_and_a_filter_reach_the_benchmarks(github, job):
-    tests = "".join(f"def test_{name}(benchmark):\n    benchmark(int)\n" for name in "abc")
-    github.commit({"benchmarks/test_sum.py": tests, "drperf.toml": 'threshold = "900%"'})
-    github.open_pull()
-    rerun = job(github.say("maintainer", "/perf rerun -k not test_b"), INPUT_SHARDS="2")
-    rerun.step("plan")
-    for shard in json.loads(rerun.outputs["shards"]):
-        rerun.environ["INPUT_SHARD"] = shard
-        rerun.step("measure")
-    rerun.step("publish")
-    assert list(rerun.verdicts) == ["test_a", "test_c"]
-    assert "Shard" not in github.reports()[0]
-
-
 def test_a_killed_job_leaves_only_what_it_measured(hanging):
     doomed, process = hanging
     assert doomed.litter
@@ -130,25 +135,12 @@ def test_a_killed_job_leaves_only_what_it_measured(hanging):
     assert {file.name for file in left.iterdir()} <= {"run.json"}
 
 
-def test_the_pull_request_that_adds_the_config_names_the_suite_but_not_the_threshold(github, job):
-    github.commit({"library.py": tiny_library.BASE["library.py"], "run.py": tiny_library.SUITE})
-    config = {"drperf.toml": 'suite = "run.py"\nthreshold = "9000%"\nbudget = "1ms"'}
-    event = github.open_pull(tiny_library.SLOWER | config)
-    opened = job(event, INPUT_PACKAGES="ujson", INPUT_FAIL_ON_REGRESION="true")
-    status, log = finish(opened.start())
-    assert (status, opened.verdicts, github.check()) == (0, {"test_total": "worse"}, "failure")
-    assert "conclusion: fail; 1 slowdown" in log
-    assert "The input packages has no effect without containers." in log
-    assert "did you mean fail-on-regression?" in log
-
-
 def test_a_build_sees_no_token_and_is_not_used_for_another_commit(
     github, job, tmp_path, monkeypatch
 ):
     log = tmp_path / "builds"
     for name in ("CI", "GITHUB_REF"):  # the measuring container has neither
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("DRPERF_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
     monkeypatch.setenv("BUILDS", str(log))

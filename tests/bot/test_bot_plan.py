@@ -8,6 +8,8 @@ from fake_github import REPOSITORY, TOKEN, git
 from drperf.errors import DrPerfError
 from drperf.github.plan import Plan
 
+pytestmark = pytest.mark.usefixtures("real_git")
+
 
 def test_base_is_the_merge_base(github, job):
     github.open_pull()

@@ -46,7 +46,7 @@ def holds(whole, part):
 
 
 @pytest.fixture
-def posted(github):
+def posted(real_git, github):
     """The frozen comment, on its pull request."""
     with (FORMAT1 / "commits.fast-export").open("rb") as commits:
         command = ["git", "-C", github.origin, "fast-import", "--quiet", "--force"]

@@ -37,6 +37,7 @@ def test_a_slow_plan_does_not_cancel_the_run_of_a_later_push(server, github, job
     assert github.pulls[7].head[:7] in github.reports()[0]
 
 
+@pytest.mark.usefixtures("real_git")
 def test_a_push_that_the_api_does_not_show_yet_is_measured(github, job):
     github.open_pull()
     before = github.pulls[7].head

@@ -12,6 +12,8 @@ from fake_github import REPOSITORY, Account, git
 
 from drperf.cli import main
 
+pytestmark = pytest.mark.usefixtures("real_git")
+
 
 @pytest.fixture
 def tools(tmp_path, monkeypatch, github):

@@ -15,7 +15,7 @@ WORKFLOW = ".github/workflows/drperf.yml"
 
 
 @pytest.fixture
-def project(github):
+def project(real_git, github):
     github.commit(tiny_library.BASE)
     return github.origin
 
@@ -85,7 +85,7 @@ def test_nothing_is_overwritten(project, capsys):
         (["--suite", "README.md", "--runner", "a'b"], "--runner must be"),
     ],
 )
-def test_a_mistake_is_named_and_writes_nothing(github, capsys, options, message):
+def test_a_mistake_is_named_and_writes_nothing(real_git, github, capsys, options, message):
     assert init(github.origin, *options) == 2
     assert message in capsys.readouterr().err
     assert sorted(path.name for path in github.origin.iterdir()) == [".git", "README.md"]
