@@ -4,7 +4,7 @@ import venv
 
 import pytest
 
-from drperf.worker.suites.keywords import is_selected
+from drperf.worker.naming import is_selected
 from projects import compare, make_repo
 
 LIBRARY = "SCALE = {}\ndef work(size=5000): return sum(range(SCALE * size))\n"

@@ -35,14 +35,14 @@ class Calls:
         warmup_rounds: int = 0,
         once: bool = False,
     ) -> None:
-        self.once = once  # a second call might fail, or find its work done
+        self.once = once  # call it only once: a second call might fail, or find its work done
         self._function = _awaiting(function) if inspect.iscoroutinefunction(function) else function
         self._arguments = (args, kwargs or {})
         self._setup, self._teardown = setup, teardown
         self.round_size = iterations if setup or teardown else None  # calls in a round
         self.warmup_rounds = warmup_rounds
-        self.outside_peak: int | None = None  # where the calls run in processes of their own
-        self.results: list[Any] = []  # the last call's, if it was asked for
+        self.outside_peak: int | None = None  # peak memory, if calls run in their own processes
+        self.results: list[Any] = []  # the last call's result, if `keep` asked for it
 
     def run(self, stopwatch: Stopwatch, count: int, *, keep: bool = False) -> tuple[Lap, int]:
         """Make `count` calls, or `count` rounds if there are rounds. Returns the calls made."""
@@ -51,7 +51,7 @@ class Calls:
         # JAX can wait only for arrays that are alive.
         always = devices.jax_has_started()
         for remaining in reversed(range(rounds)):
-            self.results.clear()  # holding one through the next call would double the peak
+            self.results.clear()  # holding a result through the next call would double the peak
             self._run_round(stopwatch, lap, calls, keep=always or (keep and not remaining))
         return lap, rounds * calls
 
@@ -76,14 +76,14 @@ class Calls:
 
 
 _loops: dict[tuple[int, tuple[str, ...]], Function] = {}
-# Swaps the running loop's function for `_leave_fork`. Otherwise a forked child that returned to
-# the loop would fork again, and each call would double the processes.
+# In a forked child, this swaps the running loop's function for `_leave_fork`. Otherwise a child
+# that returned to the loop would fork again, and each call would double the processes.
 _disarm: list[Function] = []
 os.register_at_fork(after_in_child=lambda: [disarm() for disarm in _disarm])
 
 
 def _leave_fork(*args: object, **kwargs: object) -> None:
-    """A benchmark's child has come back, and must not go on as if it were the worker."""
+    """End a forked child of the benchmark, which must not go on as if it were the worker."""
     raised = sys.exc_info()[1]
     status = raised.code if isinstance(raised, SystemExit) else raised
     os._exit(status if isinstance(status, int) else int(status is not None))
@@ -127,14 +127,14 @@ def loop(function, count, results, values):
 
 @cache
 def _event_loop() -> Any:
-    """One for the process, since a dropped loop warns, in whichever test then runs."""
+    """The worker's one event loop. A discarded loop would warn in whichever test runs next."""
     import asyncio
 
     return asyncio.new_event_loop()
 
 
 def _awaiting(function: Function) -> Function:
-    """Otherwise only the making of the coroutine would be timed."""
+    """Wrap a coroutine function so that a call runs it to its end, and all of that is timed."""
     import asyncio
 
     loop = _event_loop()

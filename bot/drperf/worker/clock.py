@@ -24,7 +24,7 @@ class Lap:
 
 
 class Stopwatch:
-    """For use on the thread that made it."""
+    """Times work on the thread that made it, whose waits for a core it reads from the kernel."""
 
     def __init__(self) -> None:
         self._statistics = _open_statistics()
@@ -49,7 +49,7 @@ class Stopwatch:
             wait()
         wall = clock() - start
         cpu, queued = thread_time() - cpu, self.queued() - queued
-        if len(devices.waits()) > len(waits):  # `work` started one
+        if len(devices.waits()) > len(waits):  # `work` started a device
             devices.synchronize()
             wall = clock() - start
         lap.helpers += max(0.0, _helpers_cpu() - helpers)
@@ -59,6 +59,7 @@ class Stopwatch:
         lap.net += max(wall - queued, min(cpu, wall))
 
     def queued(self) -> float:
+        """The seconds that this thread has so far been ready to run but had no core."""
         if self._statistics is None:
             return 0.0
         return int(os.pread(self._statistics, 128, 0).split()[1]) / 1e9

@@ -24,7 +24,7 @@ class Device:
     index: int | None  # `None` is the current one
 
     def call(self, function: str) -> Any:
-        """`None` where this kind of device lacks the function."""
+        """Call a function of the module for this device. Returns `None` if there is none."""
         found = getattr(self.module, function, None)
         if found is None:
             return None
@@ -122,7 +122,7 @@ def _has_started(module: Any) -> bool:
 
 
 def _devices_at_work(name: str, module: Any) -> list[Device]:
-    """Synchronising a device makes a context on it, so the others of a machine are left alone."""
+    """The devices that have held memory. Waiting for another would make a context on it."""
     count = module.device_count() if hasattr(module, "device_count") else 1
     if count < 2:
         return [Device(module, None)]

@@ -37,7 +37,7 @@ class _Fence:
 
 
 def serve(channel: Channel, libraries: list[str], replaced: list[str]) -> Message:
-    """Returns only in a new worker, with what that must know."""
+    """Import `libraries`, then fork on request. Returns only in a fork, with its own orders."""
     fence = _Fence(replaced)
     sys.meta_path.insert(0, fence)
     for name in libraries:
@@ -77,7 +77,7 @@ def serve(channel: Channel, libraries: list[str], replaced: list[str]) -> Messag
 
 
 def _become_worker(request: Message, output: int) -> None:
-    """Reach the state that starting Python with the side's environment would have."""
+    """Make this fork what a new Python, started with its side's environment, would be."""
     os.setsid()
     os.dup2(output, 1)
     os.dup2(output, 2)

@@ -25,7 +25,10 @@ _ENVIRON_CODE = ("os", "collections.abc")
 
 
 class Libraries:
-    """A library may read the environment as it loads, so none counts once that has changed."""
+    """Lists the libraries that a worker imports, until the project sets an environment variable.
+
+    A library may read the environment as it loads, so one that came later cannot be loaded early.
+    """
 
     def __init__(self) -> None:
         self._told = set(sys.modules)
@@ -65,6 +68,6 @@ class Libraries:
 
 
 def _is_librarys_own(variable: str, caller: FrameType) -> bool:
-    """What a library sets for itself is no choice of the project's. pytest sets both kinds."""
+    """Whether a library set `variable` for itself. pytest's `monkeypatch` sets the project's."""
     package = str(caller.f_globals.get("__name__")).partition(".")[0]
     return variable.startswith("PYTEST_") or (package in _FORK_SAFE and package != "_pytest")

@@ -8,7 +8,7 @@ from pathlib import Path
 from . import fork_server, shuffling, system
 from .channel import STACK, Channel, Message, Orders
 from .session import Session
-from .suites import load_and_serve
+from .suites import load_all
 
 
 def main(orders_file: str) -> None:
@@ -23,7 +23,8 @@ def main(orders_file: str) -> None:
     system.dump_stack_on_signals(Path(orders.folder, STACK))
     session = Session(orders, Channel(orders.request_fd, orders.reply_fd))
     shuffling.shuffle_objects()
-    load_and_serve(session)
+    load_all(session)
+    session.serve()
 
 
 def _read(orders_file: str) -> Message:

@@ -13,6 +13,8 @@ _OURS = ("__main__", "__mp_main__", "sitecustomize")
 
 
 class Provenance:
+    """Looks through the loaded modules, each only once."""
+
     def __init__(self, orders: Orders) -> None:
         self._orders = orders
         self._owned = tuple(f"{name}." for name in orders.modules)
@@ -69,8 +71,8 @@ def _file_of(module: object) -> str | None:
 
 
 def module_attribute(module: object, name: str) -> str | None:
+    """A module's text attribute, read without `getattr`, which would wake a lazy module."""
     try:
-        # `getattr` would wake lazy modules.
         value = object.__getattribute__(module, "__dict__").get(name)
     except AttributeError:
         return None

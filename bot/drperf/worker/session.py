@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
-import platform
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -14,13 +14,13 @@ from typing import Any, NoReturn
 
 from . import devices, shuffling, system
 from .calls import Calls
-from .channel import HOLDERS, STACK, Channel, Message, Orders
+from .channel import STACK, Channel, Message, Orders
 from .clock import Stopwatch
 from .exceptions import describe
 from .libraries import Libraries
 from .probes import Probes
 from .provenance import Provenance
-from .suites.found import Found, Runner, Skip
+from .suites.found import Found, Skip
 from .tracing.call_tree import CallTree
 from .tracing.holders import Holders
 from .tracing.operators import count_operators
@@ -32,10 +32,12 @@ _MOST_LABELS, _LONGEST_LABEL = 20, 200
 
 
 class Session:
-    """`serve` calls a benchmark's runner, which sets it up and calls `measure`."""
+    """Adapters fill `found`. `serve` then calls each runner asked for, which calls `measure`."""
 
     def __init__(self, orders: Orders, channel: Channel) -> None:
         self.orders = orders
+        self.found = Found()
+        self.following: str | None = None  # the benchmark that will be opened next
         self.probes: Probes  # made once the suite is loaded
         self.seconds_per_call: list[float] = []  # of the latest benchmark, block by block
         self._channel = channel
@@ -44,7 +46,7 @@ class Session:
         self._affinity = system.Affinity()
         self._measured = False
         self._results: Message = {}
-        self._holders: Holders | None = None
+        self._holders: Holders | None = None  # while a benchmark is weighed
 
     def importing(self, path: str) -> None:
         """Name the file, so that the controller knows whom to blame if this process dies."""
@@ -54,19 +56,15 @@ class Session:
         self._channel.send("unusable", reason=reason)
         system.leave()
 
-    def serve(self, found: Found) -> NoReturn:
-        self._ready(found)
+    def serve(self) -> NoReturn:
+        self._ready()
         while True:
             request = self._channel.receive()
             if request["do"] == "probe":
                 available, reason = devices.find_gpu()
                 self._channel.send("probed", available=available, reason=reason)
             else:
-                runner = found.benchmarks[request["id"]]
-                self._run(
-                    partial(self._weigh, runner) if request["weigh"] else runner,
-                    request["following"],
-                )
+                self._run(request)
 
     def measure(self, calls: Calls, *, timed: bool = True) -> Any:
         """Run blocks of `calls` as the controller asks. Returns the last call's result."""
@@ -84,27 +82,28 @@ class Session:
                 self._holders.finish()
         finally:
             self._affinity.set(None)
-        if not calls.results:
+        if not calls.results:  # the test needs one, and no block kept it
             lap, made = calls.run(stopwatch, 1, keep=True)
             self.seconds_per_call.append(lap.wall / made)
             calls_made += made
         figures = self.probes.figures(calls_made) if timed and not self._holders else {}
-        self._results.update(self.probes.for_done(calls), figures=figures)
+        self._results.update(self.probes.ask(lambda probe: probe.for_done(calls)), figures=figures)
         self._measured = True
         return calls.results.pop()
 
     def report_value(self, name: str, value: float, unit: str) -> None:
-        """A quantity of the suite's own, which gets a verdict."""
+        """Report a number that the suite worked out itself. It gets a verdict."""
         self._results.setdefault("values", {})[name] = {"value": value, "unit": unit}
 
     def report_labels(self, group: object, extra_info: Mapping[Any, Any]) -> None:
-        """What the suite says about the benchmark, which gets none."""
+        """Report what the suite says about the benchmark. It is shown, and gets no verdict."""
         pairs = list(extra_info.items())[:_MOST_LABELS]
         self._results["group"] = None if group is None else str(group)[:_LONGEST_LABEL]
         self._results["extra_info"] = {str(k)[:_LONGEST_LABEL]: _plain(v) for k, v in pairs}
 
-    def _ready(self, found: Found) -> None:
-        # pytest has replaced the handler by now.
+    def _ready(self) -> None:
+        found = self.found
+        # Again, because pytest installs a handler of its own.
         system.dump_stack_on_signals(Path(self.orders.folder, STACK))
         foreign = self._provenance.foreign_modules()
         gc.collect()
@@ -120,21 +119,25 @@ class Session:
             skips=found.skips,
             bystanders=found.bystanders,
             foreign=foreign,
-            python=platform.python_version(),
+            python=sys.version.split()[0],
             packages={name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded},
             sees_queue=Stopwatch().sees_queue,
-            **self.probes.for_ready(),
+            **self.probes.ask(lambda probe: probe.for_ready()),
             **self._state(),
         )
 
-    def _run(self, runner: Runner, following: str | None) -> None:
+    def _run(self, request: Message) -> None:
+        """Run one benchmark from its set-up to its end, and say how it ended."""
+        runner, self.following = self.found.benchmarks[request["id"]], request["following"]
         os.chdir(self.orders.checkout)
         self._results, self._measured = {}, False
         shuffling.shuffle_buffers()
         error, skip = None, None
         try:
-            self.probes.begin()
-            runner(following)
+            self.probes.tell("begin")
+            self._holders = Holders(self.orders) if request["weigh"] else None
+            with self._holders or contextlib.nullcontext():
+                runner()
             # A kernel's error surfaces at the next wait, which must not be another benchmark's.
             devices.synchronize()
             if not self._measured:
@@ -150,11 +153,6 @@ class Session:
         self._channel.send(
             "done", error=error, skip=skip, foreign=foreign, **self._results, **self._state()
         )
-
-    def _weigh(self, runner: Runner, following: str | None) -> None:
-        self._holders = Holders(self.orders.checkout, Path(self.orders.folder, HOLDERS))
-        with self._holders:
-            runner(following)
 
     def _watch(self, calls: Calls, request: Message) -> None:
         if request["do"] == "trace":
@@ -181,9 +179,9 @@ class Session:
             calls.run(stopwatch, 1, keep=True)
         elif not calls.once:
             compiled = warm_up(partial(calls.run, stopwatch, 1), calls.warmup_rounds)
-        probed = self.probes.for_opened(calls)
+        probed = self.probes.ask(lambda probe: probe.for_opened(calls))
         if timed and not self._holders:
-            self.probes.warmed_up()
+            self.probes.tell("warmed_up")
         self._channel.send(
             "opened",
             timed=timed,

@@ -15,7 +15,7 @@ _LONGEST_SETTLING = 5.0
 
 
 def warm_up(call: Callable[[], object], asked_for: int) -> bool:
-    """Returns whether `torch.compile` had work to do."""
+    """Call until the benchmark has settled. Returns whether `torch.compile` had work to do."""
     graphs = before = compiled_graphs()
     call()
     left = max(asked_for, _SETTLING_CALLS if devices.waits() else 1) - 1

@@ -19,7 +19,7 @@ class Family:
         self._children: dict[int, psutil.Process] = {}
 
     def children(self) -> list[psutil.Process]:
-        """Looks only at processes that are new, because it is called many times a second."""
+        """The leader's descendants. It runs many times a second, so it examines only new ids."""
         alive = set(psutil.pids())
         for pid in sorted(alive - self._seen):
             with contextlib.suppress(psutil.Error, OSError):

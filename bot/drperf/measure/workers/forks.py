@@ -6,7 +6,6 @@ libraries lie in memory. A server is replaced after a few pairs, so that no verd
 
 import os
 import signal
-import subprocess
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,7 +23,7 @@ _LONGEST_START, _LONGEST_ANSWER = 120.0, 30.0
 
 
 class CannotFork(Exception):
-    """Workers must be started afresh."""
+    """The fork server is of no use, so workers must be started afresh."""
 
 
 class ForkServer:
@@ -73,7 +72,7 @@ class ForkServer:
 
 
 class _ForkedChild:
-    """What `Process` needs of `subprocess.Popen`, for a child of the server."""
+    """A worker whose parent is the server, so that only the server can learn its exit status."""
 
     def __init__(self, server: ForkServer, pid: int) -> None:
         self.pid = pid
@@ -84,21 +83,13 @@ class _ForkedChild:
             is_servers = self._process.ppid() == server.process.pid
         except psutil.Error:
             is_servers = False
-        if not is_servers:  # it is about to be signalled, and the server's word is not enough
+        if not is_servers:  # this id will be signalled, so the server's word is not enough
             raise CannotFork
 
     def poll(self) -> int | None:
         if self._status is None and not self._is_alive():
             self._status = self._server.reap(self.pid)
         return self._status
-
-    def wait(self, timeout: float) -> int:
-        give_up = time.monotonic() + timeout
-        while (status := self.poll()) is None:
-            if time.monotonic() > give_up:
-                raise subprocess.TimeoutExpired("worker", timeout)
-            time.sleep(0.001)
-        return status
 
     def send_signal(self, number: int) -> None:
         if self.poll() is None:

@@ -38,6 +38,8 @@ class Ending:
 
 @dataclass(frozen=True)
 class Launch:
+    """All that starting a worker takes, whether it is executed or forked."""
+
     orders_file: Path
     env: Mapping[str, str]
     cwd: Path
@@ -47,10 +49,11 @@ class Launch:
 
 
 class Child(Protocol):
+    """What `Process` needs of a `subprocess.Popen`, or of a fork server's child."""
+
     pid: int
 
     def poll(self) -> int | None: ...
-    def wait(self, timeout: float) -> int: ...
     def send_signal(self, number: int, /) -> None: ...
 
 
@@ -58,6 +61,7 @@ Spawn = Callable[[Launch], Child]
 
 
 def execute(command: Sequence[str], launch: Launch) -> Child:
+    """Start a worker as a new Python. With `command` bound, this is a `Spawn`."""
     try:
         return subprocess.Popen(
             [*command, str(launch.orders_file)],
@@ -84,7 +88,7 @@ class Process:
     ) -> None:
         self.memory_limit = memory_limit
         self.ending: Ending | None = None
-        self.family_peak = 0  # of the moments when it had children
+        self.family_peak = 0  # bytes, over the moments when it had children
         self._buffer = b""
         self._paused = False
         self._kills_before = oom_kills()
@@ -138,7 +142,7 @@ class Process:
         return line
 
     def pause(self) -> None:
-        """Until the next request. An idle thread pool spins, and would slow the other side."""
+        """Stop it until the next request. Idle thread pools spin, and slow the other side."""
         self._signal(signal.SIGSTOP)
         self._paused = True
 
@@ -199,23 +203,26 @@ class Process:
         self._resources.close()
 
     def _note_exit(self) -> None:
-        try:
-            status = self._child.wait(timeout=5)
-        except subprocess.TimeoutExpired:
+        if (status := self._wait(5)) is None:
             self.end(Ending("nonsense"))  # it closed the pipe and lives on
             return
         by_kernel = status == -signal.SIGKILL and oom_kills() > self._kills_before
         self.end(Ending("kernel_oom" if by_kernel else "exit", status))
 
     def _kill(self) -> None:
-        self.family.children()  # while their parents can still be traced
+        self.family.children()  # finds them while they can still be traced to their parents
         self._signal(signal.SIGKILL)
         self._child.send_signal(signal.SIGKILL)  # a new fork may not lead its group yet
         self.family.kill_children()
-        # A process stuck in a driver cannot be killed, and must not take the run with it.
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._child.wait(timeout=30)
+        self._wait(30)  # one stuck in a driver cannot be killed, and must not hang the run
         janitor.forget(self.pid)
+
+    def _wait(self, timeout: float) -> int | None:
+        """Its exit status, or `None` if it still runs after `timeout` seconds."""
+        give_up = time.monotonic() + timeout
+        while (status := self._child.poll()) is None and time.monotonic() < give_up:
+            time.sleep(0.001)
+        return status
 
     def _signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -223,7 +230,7 @@ class Process:
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
-    """Each end is closed with its owner."""
+    """A pipe whose ends are closed with the stacks that own them."""
     reading, writing = os.pipe()
     reader.callback(os.close, reading)
     writer.callback(os.close, writing)

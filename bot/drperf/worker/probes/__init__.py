@@ -17,8 +17,9 @@ from __future__ import annotations
 import gc
 import math
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Callable
 from importlib import import_module
+from typing import Literal
 
 from ..calls import Calls
 from ..channel import Message
@@ -56,52 +57,27 @@ class Probe:
 
 
 class Probes:
-    """Calls a hook of every probe. Garbage is collected first, so that their order is free."""
-
     def __init__(self) -> None:
         self._probes = {metric: make() for metric, make in _DECLARED.items()}
 
-    def begin(self) -> None:
-        for probe in self._after_collecting():
-            probe.begin()
+    def tell(self, hook: Literal["begin", "note_release", "forget_peak", "warmed_up"]) -> None:
+        """Call a hook of every probe. Garbage is collected first, so their order is free."""
+        gc.collect()
+        for probe in self._probes.values():
+            getattr(probe, hook)()
 
-    def note_release(self) -> None:
-        for probe in self._after_collecting():
-            probe.note_release()
-
-    def forget_peak(self) -> None:
-        for probe in self._after_collecting():
-            probe.forget_peak()
-
-    def warmed_up(self) -> None:
-        for probe in self._after_collecting():
-            probe.warmed_up()
+    def ask(self, question: Callable[[Probe], Message]) -> Message:
+        """Every probe's keys for one reply."""
+        return {k: v for probe in self._probes.values() for k, v in question(probe).items()}
 
     def figures(self, calls_made: int) -> dict[str, float]:
-        """By metric, without those that are no finite number."""
+        """Each metric's figure, if it is a finite number."""
         found = {metric: probe.figure(calls_made) for metric, probe in self._probes.items()}
         return {
             metric: float(figure)
             for metric, figure in found.items()
             if isinstance(figure, (int, float)) and math.isfinite(figure)
         }
-
-    def for_ready(self) -> Message:
-        return _merged(probe.for_ready() for probe in self._probes.values())
-
-    def for_opened(self, calls: Calls) -> Message:
-        return _merged(probe.for_opened(calls) for probe in self._probes.values())
-
-    def for_done(self, calls: Calls) -> Message:
-        return _merged(probe.for_done(calls) for probe in self._probes.values())
-
-    def _after_collecting(self) -> Iterable[Probe]:
-        gc.collect()
-        return self._probes.values()
-
-
-def _merged(messages: Iterable[Message]) -> Message:
-    return {key: value for message in messages for key, value in message.items()}
 
 
 def _declared() -> dict[str, type[Probe]]:

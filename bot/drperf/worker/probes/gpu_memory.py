@@ -12,7 +12,7 @@ from . import Probe
 
 
 class GpuMemory(Probe):
-    """As for the host, a benchmark is not charged with what earlier ones left behind."""
+    """The peak of a benchmark's tensors, without those that earlier benchmarks left behind."""
 
     def __init__(self) -> None:
         self._imports = total("memory_allocated")
@@ -35,14 +35,15 @@ class GpuMemory(Probe):
             total("reset_peak_memory_stats")
 
     def warmed_up(self) -> None:
-        """Autotuning tries workspaces of any size that fits, which says little about the code."""
+        """Forget the warm-up's peak, since autotuning tries workspaces of any size that fits."""
         self._note_reserved()
         total("reset_peak_memory_stats")
 
     def for_opened(self, calls: Calls) -> Message:
         return {"gpu": self._describe()}
 
-    for_done = for_opened
+    def for_done(self, calls: Calls) -> Message:
+        return {"gpu": self._describe()}
 
     def _describe(self) -> Message | None:
         """`None` if the benchmark has not used a GPU."""
@@ -80,7 +81,7 @@ PROBE = GpuMemory
 
 
 def _retries() -> int:
-    """Times that the card was full. cuDNN then picks slower kernels, and user code may retry."""
+    """How often the card was full. cuDNN then picks slower kernels, and user code may retry."""
     statistics = (device.call("memory_stats") or {} for device in devices.torch_devices())
     return sum(each.get("num_alloc_retries", 0) + each.get("num_ooms", 0) for each in statistics)
 

@@ -1,18 +1,19 @@
-"""The kinds of suite. Each is a module with the members of `Kind`.
+"""One adapter for each kind of suite. An adapter is a module with the members of `Kind`.
 
-The controller imports this too, to find suites, so a kind imports the user's tools only in `load`.
+The controller imports these too, to find suites by their text, so an adapter imports the user's
+tools, and whatever else only running needs, in `load`.
 """
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Protocol, cast
 
-from .found import Found, Source
+from .found import Source
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -28,21 +29,14 @@ class Kind(Protocol):
         """The parts of `suite` that are of this kind. `taken` says an earlier kind has some."""
 
     def defines_benchmarks(self, file: Path) -> bool:
-        """Such a file is the suite's, so head's version of it runs on both sides."""
+        """Whether `file` holds benchmarks, so that head's version of it runs on both sides."""
 
-    def load(
-        self, sources: Sequence[Source], session: Session, found: Found, proceed: Callable[[], None]
-    ) -> None:
-        """Add to `found`, then call `proceed`, which runs the benchmarks and does not return."""
+    def load(self, sources: Sequence[Source], session: Session) -> None:
+        """Import `sources`, and add their benchmarks and errors to `session.found`."""
 
 
-# pytest is last, because it takes whatever no other kind wants.
-_MODULES = (
-    "commands",
-    "asv",
-    "timer_scripts",
-    "pytest_kind",
-)
+# pytest is last: it takes what no other kind wants, and it serves from inside its own `load`.
+_MODULES = ("commands", "asv", "timer_scripts", "pytest_kind")
 KINDS = {name: cast(Kind, import_module(f".{name}", __name__)) for name in _MODULES}
 
 
@@ -56,6 +50,7 @@ def is_config(path: str) -> bool:
 
 
 def claim_all(checkout: Path, suites: Sequence[str]) -> dict[str, list[Source]]:
+    """The parts of `suites` that each kind is to load."""
     claimed: dict[str, list[Source]] = {name: [] for name in KINDS}
     for suite in suites:
         taken = False
@@ -66,15 +61,9 @@ def claim_all(checkout: Path, suites: Sequence[str]) -> dict[str, list[Source]]:
     return claimed
 
 
-def load_and_serve(session: Session) -> None:
-    found = Found()
-    pending = [(name, sources) for name, sources in session.orders.sources.items() if sources]
-
-    def proceed() -> None:
-        if not pending:
-            session.serve(found)
-        os.chdir(session.orders.checkout)  # a module may have left it on import
-        found.kind, sources = pending.pop(0)
-        KINDS[found.kind].load([Source(*source) for source in sources], session, found, proceed)
-
-    proceed()
+def load_all(session: Session) -> None:
+    for name, kind in KINDS.items():
+        if sources := session.orders.sources.get(name):
+            os.chdir(session.orders.checkout)  # a module may have left it on import
+            session.found.kind = name
+            kind.load([Source(*source) for source in sources], session)

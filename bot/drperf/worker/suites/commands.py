@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..children import Command
-from .found import Found, Source
-from .keywords import is_selected
+from ..naming import is_selected
+from .found import Source
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -30,15 +29,13 @@ def defines_benchmarks(file: Path) -> bool:
     return False
 
 
-def load(
-    sources: Sequence[Source], session: Session, found: Found, proceed: Callable[[], None]
-) -> None:
+def load(sources: Sequence[Source], session: Session) -> None:
+    from .children import Command
+
+    def measure(command: dict[str, Any]) -> None:
+        session.measure(Command(session.orders, command["run"], command["setup"]))
+
     for command in session.orders.commands:
         name = f"{SUITE}::{command['name']}"
         if is_selected(name, session.orders.keyword):
-            found.add(name, partial(_measure, session, command["run"], command["setup"]))
-    proceed()
-
-
-def _measure(session: Session, line: str, setup: str | None, following: str | None) -> None:
-    session.measure(Command(session.orders, line, setup))
+            session.found.add(name, partial(measure, command))

@@ -14,12 +14,13 @@ _NOT_THE_PROJECT = {"node_modules", "site-packages", "third_party", "vendor", "e
 
 
 def read(path: Path) -> str:
+    """A file's text, or "" if there is no such file."""
     data = path.read_bytes() if path.is_file() else b""
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def files(top: Path, wanted: Callable[[Path], bool], within: str = ".") -> Iterator[PurePosixPath]:
-    """Relative to `top`. `within` may be a file."""
+    """The wanted files under `top / within`, which may be a file itself, relative to `top`."""
     if (top / within).is_file() and wanted(top / within):
         yield PurePosixPath(within)
     for parent, folders, names in os.walk(top / within):
@@ -44,6 +45,6 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def _is_searched(folder: Path) -> bool:
-    if (folder / ".git").exists():  # a submodule's suite is its own, unless it is the suite
+    if (folder / ".git").exists():  # a submodule counts only if it is named for benchmarks
         return bool(BENCHMARKS.fullmatch(folder.name))
     return not folder.name.startswith(".") and folder.name not in _NOT_THE_PROJECT

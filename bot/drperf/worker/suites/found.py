@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
-# Runs one benchmark through the session. It is told which one will follow.
-Runner = Callable[[Optional[str]], None]
+Runner = Callable[[], object]  # sets one benchmark up, and calls `Session.measure`
 
 
 class Source(NamedTuple):
@@ -16,7 +15,7 @@ class Source(NamedTuple):
 
 
 class Skip(BaseException):
-    """Not an `Exception`, so that the suite's own handlers let it through."""
+    """A benchmark is skipped. This is no `Exception`, so that the suite cannot swallow it."""
 
     def __init__(self, reason: str, caught: BaseException | None = None) -> None:
         super().__init__(reason)
@@ -25,15 +24,15 @@ class Skip(BaseException):
 
 @dataclass
 class Found:
-    """Errors and skips are by path, and the empty path is the whole suite."""
+    """What loading the suite gave. Errors and skips are by path, and "" is the whole suite."""
 
-    kind: str = ""  # that is being loaded
+    kind: str = ""  # the kind of suite that is being loaded
     benchmarks: dict[str, Runner] = field(default_factory=dict)
     kinds: dict[str, str] = field(default_factory=dict)  # by file
     timeouts: dict[str, float] = field(default_factory=dict)
     errors: dict[str, BaseException] = field(default_factory=dict)
     skips: dict[str, str] = field(default_factory=dict)
-    bystanders: list[str] = field(default_factory=list)  # paths with no sign of a benchmark
+    bystanders: list[str] = field(default_factory=list)  # failed, but seem to hold no benchmark
 
     def add(self, name: str, runner: Runner) -> None:
         self.benchmarks[name] = runner

@@ -84,8 +84,27 @@ class Fixture(Lockstep):
         self.extra_info: dict[str, Any] = {}
 
 
+def supply_fixtures(plugins: pytest.PytestPluginManager, session: Session) -> None:
+    """Register each of the two fixtures that no installed plugin provides."""
+
+    class Benchmark:
+        @pytest.fixture
+        def benchmark(self, request: pytest.FixtureRequest) -> Fixture:
+            return Fixture(session, request.node)
+
+    class CodSpeed:
+        @pytest.fixture
+        def codspeed_benchmark(self, benchmark: Fixture) -> Fixture:
+            return benchmark
+
+    if not plugins.hasplugin("codspeed"):
+        if not plugins.hasplugin("benchmark"):
+            plugins.register(Benchmark())
+        plugins.register(CodSpeed())
+
+
 def take_over(fixture: Any, session: Session) -> None:
-    """Switch a plugin's fixture to lockstep. It stays an instance of its class, as is checked."""
+    """Switch a plugin's fixture to lockstep. It stays of its class, which the plugin checks."""
     kind = type(fixture)
     if kind.__module__.startswith(("pytest_benchmark.", "pytest_codspeed.")):
         # CodSpeed's fixture hides `__class__` behind a property.
@@ -95,7 +114,7 @@ def take_over(fixture: Any, session: Session) -> None:
 
 @contextlib.contextmanager
 def timing_whole_test(item: Any, session: Session) -> Iterator[None]:
-    """For a test that has only CodSpeed's marker. Its fixtures are not timed."""
+    """Time a test that has only CodSpeed's marker as one call. Its fixtures are not timed."""
     is_plain = type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj)
     # pytest's own call costs more than a quick test, but only it can run the other kinds.
     name = "obj" if is_plain else "runtest"
@@ -112,6 +131,8 @@ def timing_whole_test(item: Any, session: Session) -> Iterator[None]:
 
 
 class _Statistics(dict[str, Any]):
+    """`benchmark.stats` where pytest-benchmark is absent."""
+
     def __init__(self, seconds: Sequence[float]) -> None:
         mean = statistics.fmean(seconds)
         super().__init__(

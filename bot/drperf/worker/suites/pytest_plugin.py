@@ -6,22 +6,23 @@ import contextlib
 import fnmatch
 import re
 import sys
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from ..naming import FIXTURES, defines_benchmarks, stable_ids, uses_benchmarks
+from ..naming import stable_ids
 from ..session import Session
-from .found import Found, Skip
-from .pytest_fixture import Fixture, take_over, timing_whole_test
+from .found import Skip
+from .pytest_fixture import supply_fixtures, take_over, timing_whole_test
+from .pytest_kind import FIXTURES, defines_benchmarks, uses_benchmarks
 
 Wrapper = Generator[None, Any, None]
 
-# By the plugin option that shows each to be installed. These skip, time out, trace, reorder or
-# farm out tests; the controller owns all that.
+# Options that switch off the plugins that skip, trace, reorder or farm out tests, which is the
+# controller's business. Each key is an option that exists only where its plugin is installed.
 _PLUGIN_OVERRIDES: dict[str, dict[str, object]] = {
     "benchmark_skip": {
         "benchmark_skip": False,
@@ -43,17 +44,15 @@ _PLUGIN_OVERRIDES: dict[str, dict[str, object]] = {
 _NOT_BENCHMARKS = re.compile(r"\bnot\s+((?:\w+_)?(?:bench(?:mark)?s?|perf(?:ormance)?))\b")
 
 
-def run_pytest(
-    suites: Sequence[str], session: Session, found: Found, proceed: Callable[[], None]
-) -> None:
-    """Calls `proceed` from inside pytest, and returns only if pytest does not get that far."""
-    orders = session.orders
+def run_pytest(suites: Sequence[str], session: Session) -> None:
+    """Serves the session from inside pytest, and returns only if pytest does not get that far."""
+    orders, found = session.orders, session.found
     # Without their `::test` parts: pytest gives up on the whole suite if a side lacks one test.
     named = dict.fromkeys(suite.partition("::")[0] for suite in suites)
     paths = [path for path in named if path not in orders.ignore]
     if not paths:
         return
-    plugin = Plugin(suites, session, found, proceed)
+    plugin = Plugin(suites, session)
     args = [
         *(f"--rootdir={orders.checkout}", "--capture=no", "--maxfail=0", "-q", "--no-header"),
         *("--continue-on-collection-errors", "-o", "faulthandler_timeout=0"),
@@ -76,12 +75,12 @@ def run_pytest(
 
 
 def _above_brackets(path: str) -> str:
-    """pytest takes a bracket in an argument for a test's parameters. The plugin narrows again."""
+    """The folder above any bracket in `path`, which pytest would take for a test's parameters."""
     return path.partition("[")[0].rpartition("/")[0] or "." if "[" in path else path
 
 
 def _without_usage(error: BaseException) -> BaseException:
-    """pytest opens a complaint about its options with a usage line, which names no cause."""
+    """pytest's complaint about its options without its first line, which names no cause."""
     found = re.search(r": error: (.+)", str(error))
     if not (isinstance(error, pytest.UsageError) and found):
         return error
@@ -107,15 +106,13 @@ def _is_selected(item: pytest.Item, suites: Sequence[str]) -> bool:
 
 
 class Plugin:
-    def __init__(
-        self, suites: Sequence[str], session: Session, found: Found, proceed: Callable[[], None]
-    ) -> None:
-        self._suites, self._session, self._found, self._proceed = suites, session, found, proceed
-        self._orders = session.orders
+    def __init__(self, suites: Sequence[str], session: Session) -> None:
+        self._suites, self._session = suites, session
+        self._orders, self._found = session.orders, session.found
         self._named = {Path(self._orders.checkout, suite.partition("::")[0]) for suite in suites}
         self._items: dict[str, pytest.Item] = {}
         self._deselected: list[pytest.Item] = []
-        self._trouble: BaseException | None = None
+        self._trouble: BaseException | None = None  # the running test's failure or skip
         self.fatal: BaseException | None = None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -133,10 +130,7 @@ class Plugin:
         config.option.markexpr = _NOT_BENCHMARKS.sub(r"(not \1 or \1)", config.option.markexpr)
         for marker in FIXTURES:
             config.addinivalue_line("markers", f"{marker}: a benchmark, with its options")
-        if not any(map(config.pluginmanager.hasplugin, ("benchmark", "codspeed"))):
-            config.pluginmanager.register(_StandIn(self._session))
-        if not config.pluginmanager.hasplugin("codspeed"):
-            config.pluginmanager.register(_CodSpeedName())
+        supply_fixtures(config.pluginmanager, self._session)
         yield from self._note_fatal()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -147,16 +141,17 @@ class Plugin:
         self.fatal = self.fatal or excinfo.value
 
     def _note_fatal(self) -> Wrapper:
+        """Keep what a hook raises, which `pytest.main` would turn into an exit status."""
         outcome = yield
         if outcome.excinfo:
             self.fatal = self.fatal or outcome.excinfo[1]
 
     @pytest.hookimpl(tryfirst=True, optionalhook=True)
     def pytest_timeout_set_timer(self) -> bool:
-        return True  # it would count the wait for the other side
+        return True  # pytest-timeout would count the wait for the other side
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """Of a folder that only stands in for a path with brackets, all but that path."""
+        """Where `_above_brackets` gave pytest a whole folder, keep to the paths that were named."""
         if not any("[" in suite.partition("::")[0] for suite in self._suites):
             return None
         above = {collection_path, *collection_path.parents}
@@ -197,10 +192,10 @@ class Plugin:
         # pytest has just dropped this fixture's value for the previous parameter.
         is_shared = fixturedef.scope != "function"
         if is_shared:
-            self._session.probes.note_release()
+            self._session.probes.tell("note_release")
         outcome = yield
         if is_shared:
-            self._session.probes.note_release()
+            self._session.probes.tell("note_release")
         if fixturedef.argname in FIXTURES and not outcome.excinfo:
             take_over(outcome.get_result(), self._session)
 
@@ -231,7 +226,7 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        """Never reaches the end of pytest's session, where plugins save and print results."""
+        """Serve the controller. It never returns, so no plugin gets to save or print results."""
         marks = session.config.option.markexpr
         by = f" with -m {marks!r}" if marks else ""
         for name in stable_ids((item.nodeid for item in self._deselected), self._orders.checkout):
@@ -241,31 +236,17 @@ class Plugin:
         self._items = dict(zip(ids, items))
         for name, item in self._items.items():
             self._found.add(name, partial(self._run, item))
-        self._proceed()
+        self._session.serve()
 
-    def _run(self, item: pytest.Item, following: str | None) -> None:
+    def _run(self, item: pytest.Item) -> None:
         # The controller may have passed over the test that it announced.
         item.session._setupstate.teardown_exact(item)
         # With the true next test, pytest keeps the fixtures that the two share.
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=self._items.get(following or ""))
+        following = self._items.get(self._session.following or "")
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         trouble, self._trouble = self._trouble, None
         if trouble:
             raise trouble
-
-
-class _StandIn:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    @pytest.fixture
-    def benchmark(self, request: pytest.FixtureRequest) -> Fixture:
-        return Fixture(self._session, request.node)
-
-
-class _CodSpeedName:
-    @pytest.fixture
-    def codspeed_benchmark(self, benchmark: Fixture) -> Fixture:
-        return benchmark
 
 
 def _override(options: object) -> None:
@@ -282,7 +263,7 @@ def _skip_reason(report: Any) -> str:
 
 
 def _is_ordinary_test_module(collector: pytest.Collector) -> bool:
-    """Whether it seems to hold no benchmark, so that its troubles are for the project's own CI."""
+    """Whether a module seems to hold no benchmark, so that its failure is not ours to report."""
     return isinstance(collector, pytest.Module) and not (
         "bench" in collector.nodeid.lower()
         or b"benchmark" in collector.path.read_bytes()

@@ -8,23 +8,22 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import itertools
-import multiprocessing
 import os
 import re
 import runpy
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..calls import Calls
 from ..clock import Lap, Stopwatch
-from ..naming import stable_ids, uses_benchmarks
+from ..naming import is_selected, stable_ids
 from .files import benchmark_folder, files, read
-from .found import Found, Skip, Source
-from .keywords import is_selected
+from .found import Skip, Source
+from .pytest_kind import uses_benchmarks
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
 CONFIG = None
 
 _IMPORT = re.compile(r"torch\.utils\.benchmark|from torch\.utils import .*\bbenchmark\b")
+_TEST = re.compile(r"(?m)^\s*(async )?def test|^class Test")
 _METHODS = ("timeit", "blocked_autorange", "adaptive_autorange")
 _BLOCK = """
 def _drperf_block(_drperf_repeat):
@@ -43,7 +43,7 @@ def _drperf_block(_drperf_repeat):
 
 
 class _Measured(BaseException):
-    """Ends the script."""
+    """Ends a script once the wanted timer has been measured."""
 
 
 def find(checkout: Path) -> list[str]:
@@ -66,50 +66,44 @@ def defines_benchmarks(file: Path) -> bool:
 
 
 def _is_for_pytest(file: Path) -> bool:
-    return bool(re.search(r"(?m)^\s*(async )?def test|^class Test", read(file))) or uses_benchmarks(
-        file
-    )
+    return bool(_TEST.search(read(file))) or uses_benchmarks(file)
 
 
-def load(
-    sources: Sequence[Source], session: Session, found: Found, proceed: Callable[[], None]
-) -> None:
-    orders = session.orders
+def load(sources: Sequence[Source], session: Session) -> None:
     for script in dict.fromkeys(source.path for source in sources):
-        if script in orders.ignore or not Path(script).is_file():
+        if script in session.orders.ignore or not Path(script).is_file():
             continue
-        if not (defines_benchmarks(Path(script)) or importlib.util.find_spec("torch")):
-            continue  # some other script, for which torch's absence would be a misleading cause
-        session.importing(script)
-        names: list[str] = []
-        try:
-            _run(script, partial(_note_name, names))
-        except BaseException as error:
-            found.errors[script] = error
-            if names:  # those still run, and nobody knows what else there was
-                found.errors[f"{script}::(the rest of the script)"] = error
-        os.chdir(orders.checkout)
-        ids = stable_ids((f"{script}::{name}" for name in names), orders.checkout)
-        for position, name in enumerate(ids):
-            if is_selected(name, orders.keyword):
-                found.add(name, partial(_measure, session, script, position))
-    proceed()
+        # For some other script, torch's absence would be a misleading cause.
+        if defines_benchmarks(Path(script)) or importlib.util.find_spec("torch"):
+            _load_script(script, session)
 
 
-def _note_name(names: list[str], timer: Any) -> None:
-    names.append(_name(timer))
+def _load_script(script: str, session: Session) -> None:
+    orders, found = session.orders, session.found
+    session.importing(script)
+    names: list[str] = []
+    try:
+        _run(script, lambda timer: names.append(f"{script}::{_name(timer)}"))
+    except BaseException as error:
+        found.errors[script] = error
+        if names:  # those still run, and nobody knows what else there was
+            found.errors[f"{script}::(the rest of the script)"] = error
+    os.chdir(orders.checkout)
+    for position, name in enumerate(stable_ids(names, orders.checkout)):
+        if is_selected(name, orders.keyword):
+            found.add(name, partial(_measure, session, script, position))
 
 
-def _measure(session: Session, script: str, position: int, following: str | None) -> None:
+def _measure(session: Session, script: str, position: int) -> None:
     positions = itertools.count()
 
     def on_timer(timer: Any) -> None:
         if next(positions) == position:
             if not hasattr(timer._timer, "inner"):
                 raise Skip("C++ timers are not supported.")
-            session.probes.forget_peak()
-            with _threads(timer._task_spec.num_threads):
-                session.measure(_Statement(timer))
+            session.probes.tell("forget_peak")
+            sys.modules["torch"].set_num_threads(timer._task_spec.num_threads)  # `_run` undoes it
+            session.measure(_Statement(timer))
             raise _Measured
 
     with contextlib.suppress(_Measured):
@@ -118,7 +112,7 @@ def _measure(session: Session, script: str, position: int, following: str | None
 
 
 def _run(script: str, on_timer: Callable[[Any], object]) -> None:
-    """Timers call `on_timer` and time nothing. The script gets a stand-in for each result."""
+    """Run `script` with timers that call `on_timer`, time nothing and return a made-up result."""
     from torch.utils.benchmark import Measurement, Timer
 
     def stand_in(timer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -138,7 +132,7 @@ def _run(script: str, on_timer: Callable[[Any], object]) -> None:
 
 
 def _as_if_alone(undo: contextlib.ExitStack, file: Path) -> None:
-    """A script expects a process of its own, but runs many times in one, and beside others."""
+    """Give a script what a process of its own would, and undo what it sets for the process."""
     torch = sys.modules["torch"]
     _replace(undo, sys, "argv", [str(file)])
     sys.path.insert(0, str(file.parent))
@@ -146,7 +140,7 @@ def _as_if_alone(undo: contextlib.ExitStack, file: Path) -> None:
     undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
     undo.callback(torch.set_default_dtype, torch.get_default_dtype())
     undo.callback(torch.set_num_threads, torch.get_num_threads())
-    undo.callback(multiprocessing.set_start_method, None, force=True)
+    undo.callback(torch.multiprocessing.set_start_method, None, force=True)
     set_interop = torch.set_num_interop_threads
 
     def set_interop_once(count: int) -> None:
@@ -173,19 +167,8 @@ def _name(timer: Any) -> str:
     return f"{title}[{', '.join(map(str, details))}]"
 
 
-@contextlib.contextmanager
-def _threads(count: int) -> Iterator[None]:
-    torch = sys.modules["torch"]
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
 class _Statement(Calls):
-    """As in a `Timer`, the set-up runs before each block and shares its variables with it."""
+    """A `Timer`'s statement. Its set-up runs before each block and shares its variables with it."""
 
     def __init__(self, timer: Any) -> None:
         task = timer._task_spec

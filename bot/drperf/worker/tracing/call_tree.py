@@ -45,7 +45,7 @@ class CallTree(Tracer):
 
     def on_event(self, frame: FrameType, event: str, arg: Any) -> Any:
         spent = perf_counter() - self._since
-        if spent > _MAY_HAVE_WAITED:  # for a core, which is not the line's doing
+        if spent > _MAY_HAVE_WAITED:  # a wait for a core is not the line's doing
             before, self._waited = self._waited, self._queued()
             spent = max(0.0, spent - (self._waited - before))
         self._node.lines[self._line] += spent
@@ -60,7 +60,7 @@ class CallTree(Tracer):
         return self._on_event
 
     def describe(self, calls: int) -> list[Message]:
-        """Parents come before their children. Figures are for one of `calls` calls."""
+        """The nodes, each after its parent, with their figures divided by `calls`."""
         index = {id(node): position for position, node in enumerate(self._nodes)}
         return [
             {

@@ -17,7 +17,8 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from .. import devices
+from ..channel import HOLDERS, Orders
+from ..devices import torch_devices, total
 from ..system import high_water_mark
 from .tracer import Tracer, project_lines
 
@@ -29,7 +30,10 @@ _MOST_HOLDERS, _MOST_BLOCKS_SEARCHED, _MOST_TENSORS = 50, 200, 200
 
 
 class _Ledger:
-    """Nothing says whose memory a drop was, so it is the block of that size, or else the latest."""
+    """The blocks of one kind of memory that are in use, each with the stack that made it.
+
+    Only the total can be read, so a drop is taken to free a block of its size, or else the latest.
+    """
 
     def __init__(self, level: int, peak: int) -> None:
         self._level, self._peak, self._saved = level, peak, 0
@@ -66,11 +70,11 @@ class _Ledger:
 
 
 class Holders(Tracer):
-    """Writes to `file` as the peak grows, because the process may not live to tell."""
+    """Keeps the ledgers, and saves them to a file at each new peak, in case the worker dies."""
 
-    def __init__(self, checkout: str, file: Path) -> None:
-        super().__init__(checkout)
-        self._file = file
+    def __init__(self, orders: Orders) -> None:
+        super().__init__(orders.checkout)
+        self._file = Path(orders.folder, HOLDERS)
         self._statm = os.open("/proc/self/statm", os.O_RDONLY)
         self._ledgers = {name: _Ledger(*levels) for name, levels in self._levels().items()}
         self._ran: set[tuple[str, int]] = set()
@@ -87,7 +91,7 @@ class Holders(Tracer):
         if perf_counter() - self._since > _WORTH_A_LOOK or "gpu_memory" in self._ledgers:
             self._look()
             self._since = perf_counter()
-        # Only until the next event, since a frame keeps its variables alive.
+        # A frame keeps its variables alive, so one that returns is not held.
         self._frame = _project_caller(frame, self.prefix) if event == "return" else frame
         self._line = (self._frame and self._frame.f_lineno) or 0
         return self._on_event
@@ -106,15 +110,11 @@ class Holders(Tracer):
             self._save()
 
     def _levels(self) -> dict[str, tuple[int, int]]:
-        """What is in use, and the peak so far."""
+        """For each metric, the bytes in use and their peak so far."""
         resident = int(os.pread(self._statm, 128, 0).split()[1]) * mmap.PAGESIZE
         levels = {"memory": (resident, high_water_mark())}
-        if gpus := devices.torch_devices():
-            now, peak = (
-                sum(gpu.call(function) or 0 for gpu in gpus)
-                for function in ("memory_allocated", "max_memory_allocated")
-            )
-            levels["gpu_memory"] = now, peak
+        if torch_devices():
+            levels["gpu_memory"] = total("memory_allocated"), total("max_memory_allocated")
         return levels
 
     def _save(self) -> None:

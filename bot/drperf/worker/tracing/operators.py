@@ -24,7 +24,7 @@ def count_operators(calls: Calls, checkout: str, *, compiled: bool) -> list[Mess
         return []
     counts: Counter[tuple[str, str]] = Counter()
     graphs = compiled_graphs()
-    if compiled:  # a mode would make it compile again
+    if compiled:  # a `TorchFunctionMode` would make the code compile again
         made = _profile(calls, counts)
         counts["recompilations", ""] = compiled_graphs() - graphs
     else:

@@ -1,4 +1,4 @@
-"""How much memory an object holds."""
+"""How much memory an object holds, for asv's `mem_` benchmarks."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _SHARED_BY_ALL = (type, ModuleType, FunctionType, BuiltinFunctionType)
 
 
 def deep_size(root: object) -> int:
-    """With all that it refers to, each part counted once. Arrays and tensors count their data."""
+    """The bytes of `root` and all that it refers to, with the data of arrays and tensors."""
     seen: dict[object, object] = {}
     pending: list[Any] = [root]
     total = 0

@@ -12,12 +12,12 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .calls import Calls
-from .channel import COMMAND_OUTPUT, Orders
-from .clock import SCHEDULER_STATISTICS, Lap, Stopwatch
+from ..calls import Calls
+from ..channel import COMMAND_OUTPUT, Orders
+from ..clock import SCHEDULER_STATISTICS, Lap, Stopwatch
 
 _LAST_WORDS = 3000
-# A child's peak starts at its parent's, so a small parent stands between it and the worker.
+# Runs a command and saves its peak memory. That starts at its parent's, so this parent is small.
 _WEIGH = """
 import os, sys
 if (pid := os.fork()) == 0:
@@ -28,6 +28,7 @@ with open(sys.argv[1], "w") as file:
 code = os.waitstatus_to_exitcode(status)
 sys.exit(128 - code if code < 0 else code)
 """
+# Times a statement, and saves its wait for a core, its wall time and other threads' CPU time.
 _TIME = f"""
 import os, sys, time, timeit
 def queued():
@@ -56,6 +57,8 @@ class CommandKilled(CommandFailed):
 
 
 class _InChild(Calls):
+    """Calls that each start a process."""
+
     def __init__(self, orders: Orders, env: Mapping[str, str], setup: str | None = None) -> None:
         _compile_project(orders)
         tools = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
@@ -123,13 +126,13 @@ class RawTimings(_InChild):
 
 
 def _in_shell(line: str) -> list[str]:
-    """Where there is bash, a failure in front of `| tee` counts too."""
+    """The command that runs `line`. With bash, a failure in front of `| tee` counts too."""
     bash = shutil.which("bash")
     return [bash, "-eo", "pipefail", "-c", line] if bash else ["/bin/sh", "-ec", line]
 
 
 def _compile_project(orders: Orders) -> None:
-    """Children may write no bytecode, and would otherwise compile the project at every start."""
+    """Write the project's bytecode once, or each child would be timed compiling it."""
     done = Path(orders.home, "compiled-project")
     if done.exists():
         return
