@@ -4,6 +4,7 @@ import pytest
 
 from drperf.worker.suites import claim_all
 from drperf.workspace.project.suite import find_suites
+from live_worker import bare_python
 from projects import compare, make_repo, write
 
 CONFIG = """{
@@ -48,7 +49,7 @@ SUITE = """
     def track_rate(): return 100 / lib.SCALE
     track_rate.unit = "items/s"
     def track_nothing(): return float("nan")
-    def timeraw_import(): return "lib.work(200_000)", "import lib"
+    def timeraw_import(): return "lib.work(40_000)", "import lib"
     def time_skips(): raise SkipNotImplemented("no device")
     def time_hangs(): time.sleep(0 if lib.SCALE == 1 else 60)
     time_hangs.timeout = 1
@@ -72,7 +73,7 @@ pytestmark = pytest.mark.xdist_group("asv")
 def outcome(tmp_path_factory):
     folder = tmp_path_factory.mktemp("asv")
     repo = make_repo(folder / "repo", BASE, {"lib.py": LIBRARY.format(6)})
-    return compare(repo, env={"LOG": str(folder / "log")})
+    return compare(repo, "--python", bare_python(folder / "bare"), env={"LOG": str(folder / "log")})
 
 
 @pytest.mark.parametrize(

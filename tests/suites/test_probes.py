@@ -1,19 +1,11 @@
 """A new metric's probe is one file, shown with a real worker from a copy of the package."""
 
-import contextlib
-import json
-import os
 import shutil
-import sys
-from dataclasses import fields
-from functools import partial
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 
-import drperf.worker
-from drperf.measure.workers.process import Process, execute
-from drperf.worker.channel import Orders
+from live_worker import PACKAGE, LiveWorker
 from projects import write
 
 PROBES = {
@@ -49,47 +41,28 @@ pytestmark = pytest.mark.xdist_group("probes")
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
-    """Sends a request to the worker, and returns its reply."""
+def worker(tmp_path_factory):
     home = tmp_path_factory.mktemp("probes")
-    package = shutil.copytree(Path(drperf.worker.__file__).parent, home / "worker")
+    package = shutil.copytree(PACKAGE, home / "worker")
     write(package / "probes", PROBES)
     write(home, {"code/bench/work.py": SUITE})
-    orders = {field.name: [] for field in fields(Orders)} | {
-        "home": str(home),
-        "checkout": str(home / "code"),
-        "origin": str(home / "origin"),
-        "sources": {"asv": [("bench", "bench")]},
-        "keyword": None,
-    }
-    spawn = partial(execute, [sys.executable, package / "startup/drperf_launch.py", home / "pyc"])
-
-    def receive():
-        while (line := process.read_line(1)) is None:
-            assert not process.ending, process.output()
-        return json.loads(line)
-
-    def ask(do, **request):
-        process.send({"do": do, **request})
-        return receive()
-
-    with contextlib.closing(Process(spawn, orders, os.environ, home / "code", None)) as process:
-        while receive()["event"] != "ready":
-            pass
-        yield ask
+    with closing(LiveWorker(home / "code", package)) as worker:
+        yield worker
 
 
-def test_a_trial_probe_is_found_and_gives_each_benchmark_its_figure(ask):
-    for name, expected, keep in (("time_three", 3, True), ("time_one", 1, False)):
-        ask("open", id=f"bench/work.py::{name}", following=None, weigh=False)
-        ask("run", count=25, depth=0, keep=False)
-        ask("run", count=4, depth=0, keep=keep)
-        done = ask("close")
-        assert (done["error"], done["figures"]) == (None, {"items_made": expected})
-        assert done["peak"] > 0
+@pytest.mark.parametrize(
+    ("name", "keep", "expected"), [("time_three", True, 3), ("time_one", False, 1)]
+)
+def test_a_trial_probe_is_found_and_gives_each_benchmark_its_figure(worker, name, keep, expected):
+    worker.open(f"bench/work.py::{name}")
+    worker.run(25)
+    worker.run(4, keep=keep)  # with no result kept, the worker makes one more call
+    done = worker.ask("close")
+    assert (done["error"], done["figures"]) == (None, {"items_made": expected})
+    assert done["peak"] > 0
 
 
-def test_a_benchmark_that_is_not_timed_has_no_figure(ask):
-    ask("open", id="bench/work.py::peakmem_untimed", following=None, weigh=False)
-    done = ask("close")
+def test_a_benchmark_that_is_not_timed_has_no_figure(worker):
+    worker.open("bench/work.py::peakmem_untimed")
+    done = worker.ask("close")
     assert (done["error"], done["figures"]) == (None, {})

@@ -1,53 +1,21 @@
-"""`torch.utils.benchmark` scripts, command lines, and tests that have only CodSpeed's marker."""
+"""Command lines, tests that have only CodSpeed's marker, and `-k`.
 
-import venv
+Scripts with a `Timer` are in tests/explain/test_explained_run.py, to share its imports of torch.
+"""
 
 import pytest
 
 from drperf.worker.naming import is_selected
+from live_worker import bare_python
 from projects import compare, make_repo
 
 LIBRARY = "SCALE = {}\ndef work(size=5000): return sum(range(SCALE * size))\n"
 HEAD = {"lib.py": LIBRARY.format(6)}
-SCRIPT = """
-    import lib, torch
-    from torch.utils import benchmark
-
-    def check(size, threads):
-        assert not torch.is_grad_enabled() and torch.get_num_threads() == threads
-        sum(range(size))
-
-    if __name__ == "__main__":
-        torch.set_num_interop_threads(1)
-        torch.multiprocessing.set_start_method("spawn")
-        results = []
-        for size, threads in ((2000, 1), (40_000, 2)):
-            timer = benchmark.Timer(
-                f"check(size, {threads})", "from __main__ import check, size",
-                label="sum", sub_label=f"n={size}", description="plain", num_threads=threads,
-            )
-            with torch.no_grad():
-                results.append(timer.blocked_autorange(min_run_time=100))
-        benchmark.Compare(results).print()
-        print(benchmark.Timer("lib.work()", globals={"lib": lib}).timeit(10**9).median)
-"""
-
-
-def test_each_timer_that_a_script_runs_is_a_benchmark(tmp_path):
-    base = {"lib.py": LIBRARY.format(1), "benchmarks/sums.py": SCRIPT}
-    outcome = compare(make_repo(tmp_path / "repo", base, HEAD), "--threshold", "100%")
-    small, large, changed = outcome.rows
-    assert (small, large) == ("sum[n=2000, plain, 1 thread]", "sum[n=40000, plain, 2 threads]")
-    assert changed == "lib.work()[1 thread]"
-    assert [outcome.verdict(name) for name in outcome.rows] == ["unchanged", "unchanged", "worse"]
-    times = [outcome.rows[name]["metrics"]["time"]["base"] for name in (small, large)]
-    assert times[1] > 5 * times[0]
 
 
 def test_a_plain_script_is_not_blamed_on_a_missing_torch(tmp_path):
-    venv.create(tmp_path / "bare")
     repo = make_repo(tmp_path / "repo", {"speed.py": "import timeit; timeit.Timer('1')"}, {})
-    outcome = compare(repo, "--suite", "speed.py", "--python", tmp_path / "bare/bin/python")
+    outcome = compare(repo, "--suite", "speed.py", "--python", bare_python(tmp_path / "bare"))
     (problem,) = outcome.report["problems"]
     assert (outcome.status, "`commands`" in problem, "torch" in problem) == (2, True, False)
     assert f"with {tmp_path}/bare/bin/python" in outcome.stderr
@@ -74,10 +42,11 @@ def test_commands_are_timed_and_weighed_and_a_failure_is_never_a_fast_run(tmp_pa
     base = {
         "drperf.toml": COMMANDS,
         "lib.py": LIBRARY.format(1),
-        "train.py": "import lib, time; x = b'x' * lib.SCALE * 10**7; time.sleep(lib.SCALE / 50)",
+        "train.py": "import lib; x = b'x' * lib.SCALE * 10**7; lib.work(lib.SCALE * 30_000)",
         "check.py": "import lib\nassert lib.SCALE == 1, 'wrong scale'",
     }
-    outcome = compare(make_repo(tmp_path / "repo", base, HEAD))
+    repo = make_repo(tmp_path / "repo", base, HEAD)
+    outcome = compare(repo, "--python", bare_python(tmp_path / "bare"))
     assert outcome.verdict("Train-Model") == outcome.verdict("Train-Model", "memory") == "worse"
     memory = outcome.rows["Train-Model"]["metrics"]["memory"]
     assert memory["head"] - memory["base"] == pytest.approx(50e6, rel=0.1)
