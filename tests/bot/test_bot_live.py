@@ -63,7 +63,7 @@ def test_one_command_finds_a_slowdown_in_the_pull_request_that_adds_the_config(g
 
 def test_shards_of_a_filtered_run_need_neither_the_token_nor_github(server, github, job):
     others = "".join(f"def test_{name}(benchmark):\n    benchmark(int)\n" for name in "bc")
-    files = {FILE: tiny_library.SUITE + others, "drperf.toml": 'threshold = "100%"'}
+    files = {FILE: tiny_library.SUITE + others, "drperf.toml": 'threshold = "50%"'}
     github.commit(tiny_library.BASE | files)
     github.open_pull(tiny_library.SLOWER)
     event = github.say("maintainer", "/perf rerun -k not test_b")

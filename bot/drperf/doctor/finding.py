@@ -11,7 +11,7 @@ _TIMEOUT = 20
 
 @dataclass(frozen=True)
 class Finding:
-    """A warning is about something that only some set-ups need."""
+    """One line of the doctor's output. A warning is a fault that only some set-ups suffer from."""
 
     level: Level
     subject: str

@@ -19,7 +19,7 @@ _OLDEST_GIT = (2, 31)  # the first that takes settings from the environment
 _ENOUGH_SHARED_MEMORY = 2**30
 _ENOUGH_DISK = 20 * 2**30  # an image with a CUDA build of torch takes half of it
 _CONTAINER_MARKS = (Path("/.dockerenv"), Path("/run/.containerenv"))
-# What torch says for itself, where it is built for CUDA and cannot start it.
+# Exits with torch's own message, where torch is built for CUDA and cannot start it.
 _START_CUDA = """\
 import importlib.util, sys
 if importlib.util.find_spec("torch"):

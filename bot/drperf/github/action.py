@@ -54,7 +54,7 @@ def _measure_step(job: WorkflowJob) -> int:
 
 def _publish_step(job: WorkflowJob) -> int:
     folders = Folders.between_steps(job)
-    if _is_relay(job):  # which trusts no plan that it finds
+    if _is_relay(job):  # a fork may have made any plan that it finds, so it makes its own
         run = _read_task(job)
         return _relay(job, run, folders) if isinstance(run, WorkflowRunEvent) else 0
     with cancellation_deferred():

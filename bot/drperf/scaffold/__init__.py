@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from drperf.config import CONFIG_FILE
 from drperf.errors import DrPerfError
-from drperf.scaffold.jobs import Jobs, render
+from drperf.scaffold.jobs import WorkflowJobs, render
 from drperf.scaffold.update import CALLED
 
 PLACEHOLDER = "OWNER/drperf@main"
@@ -60,7 +60,7 @@ def render_files(choices: Choices) -> dict[str, str]:
     if choices.forks:
         templates[".github/workflows/drperf-forks.yml"] = "relay.yml.j2"
     runner, action = json.dumps(choices.labels, ensure_ascii=False), choices.action or PLACEHOLDER
-    jobs = Jobs(action, runner, str(choices.timeout), dict(_inputs(choices)), choices.forks)
+    jobs = WorkflowJobs(action, runner, str(choices.timeout), dict(_inputs(choices)), choices.forks)
     return {path: render(name, vars(choices) | {"jobs": jobs}) for path, name in templates.items()}
 
 

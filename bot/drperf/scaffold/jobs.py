@@ -21,8 +21,8 @@ SINGLE_JOB_GROUP = (
 
 
 @dataclass(frozen=True)
-class Jobs:
-    """Each text is YAML, as it is to stand in the file."""
+class WorkflowJobs:
+    """The plan, measure and publish jobs. Each field's text is YAML, ready for the file."""
 
     action: str
     runner: str
@@ -65,7 +65,7 @@ class Jobs:
 
 
 def timeout_for(budget: float) -> int:
-    """In minutes. The budget, in seconds, leaves out images and builds."""
+    """A job's time limit in minutes: `budget`, in seconds, plus time for images and builds."""
     return math.ceil(budget / 60) + _MINUTES_TO_BUILD
 
 

@@ -11,13 +11,14 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from drperf.errors import DrPerfError
-from drperf.scaffold.jobs import SINGLE_JOB_GROUP, Jobs
+from drperf.scaffold.jobs import SINGLE_JOB_GROUP, WorkflowJobs
 from drperf.storage import reading
 
 CALLED = "/.github/workflows/measure.yml@"
 _CARRIED_OVER = ("name", "uses", "with", "secrets", "permissions", "if", "needs")
 _NOT_ON_A_RERUN = "${{ github.run_attempt == 1 }}"
-# It lets a re-run of an older commit, or a second workflow, cancel the newest commit's job.
+# The group that older releases wrote. In it, a re-run of an older commit or a second workflow
+# cancels the newest commit's job.
 _RELEASED_GROUP = "drperf-${{ github.event.pull_request.number || github.run_id }}"
 
 
@@ -38,7 +39,7 @@ def our_workflows(top: Path) -> dict[Path, str]:
 
 
 def updated(text: str, timeout: int, action: str | None = None) -> str:
-    """`action`, if given, replaces the one that the workflow names."""
+    """The workflow `text`, brought up to date. `action`, if given, replaces the one it names."""
     try:
         jobs = _entries(_fields(yaml.compose(text, yaml.SafeLoader)).get("jobs"))
         edits: list[_Edit] = []
@@ -60,15 +61,15 @@ def updated(text: str, timeout: int, action: str | None = None) -> str:
     return text
 
 
-def _replace_job(text: str, key: Node, job: Node, new: Jobs) -> _Edit:
+def _replace_job(text: str, key: Node, job: Node, new: WorkflowJobs) -> _Edit:
     indent, end = " " * key.start_mark.column, _end_of_line(text, job)
     if its_comments := re.match(rf"(\n{indent} +#.*)+", text[end:]):
         end += its_comments.end()
     return _Edit(key.start_mark.index, end, textwrap.indent(new.render(), indent).lstrip())
 
 
-def _plain_jobs(name: str, jobs: list[tuple[Node, Node]], timeout: int) -> Jobs:
-    """What stands in for a call of the reusable workflow."""
+def _plain_jobs(name: str, jobs: list[tuple[Node, Node]], timeout: int) -> WorkflowJobs:
+    """The three jobs that replace the job `name`, which calls the reusable workflow."""
     by_name = {key.value: _fields(job) for key, job in jobs}
     job = by_name[name]
     if unknown := [key for key in job if key not in _CARRIED_OVER]:
@@ -85,22 +86,22 @@ def _plain_jobs(name: str, jobs: list[tuple[Node, Node]], timeout: int) -> Jobs:
         inputs["token"] = "token: ${{ secrets.token || github.token }}"
     for key in ("runs-on", "control-runs-on", "timeout-minutes"):
         inputs.pop(key, None)
-    return Jobs(
+    return WorkflowJobs(
         action=_text(job["uses"]).replace(CALLED, "@"),
         runner=_runner(given.get("runs-on")) or '["self-hosted", "linux"]',
-        control_runner=_runner(given.get("control-runs-on")) or Jobs.control_runner,
+        control_runner=_runner(given.get("control-runs-on")) or WorkflowJobs.control_runner,
         timeout=_text(given.get("timeout-minutes")) or str(timeout),
         inputs=inputs,
         forks=forks == "true",
         prefix=f"{name}-" if len(jobs) > 1 else "",
-        permissions=_in_one_line(job.get("permissions")) or Jobs.permissions,
+        permissions=_in_one_line(job.get("permissions")) or WorkflowJobs.permissions,
         condition=_expression(" ".join(_text(job.get("if")).split())),
         needs=_in_one_line(job.get("needs")),
     )
 
 
 def _runner(labels: Node | None) -> str:
-    """From the JSON that the reusable workflow takes."""
+    """The value for `runs-on`, from the JSON list of labels that the reusable workflow takes."""
     if (text := _text(labels).strip()).startswith("${{"):
         return json.dumps(f"${{{{ fromJSON({_expression(text)}) }}}}")
     return " ".join(text.splitlines())
@@ -114,7 +115,7 @@ def _expression(text: str) -> str:
 
 
 def _mend_job(text: str, node: Node, timeout: int, action: str | None) -> Iterator[_Edit]:
-    """A job that uses the action itself gets a time limit, and a re-run that cancels nothing."""
+    """Edits that give a job which uses the action a time limit, and a harmless re-run."""
     job = _fields(node)
     names = ("drperf", (action or "drperf").partition("@")[0].lower())
     steps = [
@@ -181,7 +182,7 @@ def _text(node: Node | None) -> str:
 
 
 def _yaml(fields: dict[str, Node]) -> str:
-    """From nodes, since loading would turn a word such as `off` into something else."""
+    """The fields as YAML. They stay nodes, since loading would turn `off` into `false`."""
     pairs = [(ScalarNode("tag:yaml.org,2002:str", key), value) for key, value in fields.items()]
     mapping = MappingNode("tag:yaml.org,2002:map", pairs)
     written = str(yaml.serialize(mapping, allow_unicode=True, width=10**6))

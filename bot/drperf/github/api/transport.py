@@ -29,12 +29,12 @@ class ApiError(DrPerfError):
 
     @property
     def transient(self) -> bool:
-        """Another try may work, and a write may have gone through in spite of the error."""
+        """Whether another try may work. If so, a write may have gone through all the same."""
         return self.status is None or (self.status >= 500 and self.status != 501)
 
     @property
     def refused(self) -> bool:
-        """This token may not do that, or this server cannot."""
+        """Whether the token may not make this request, or the server does not offer it."""
         return not (self.transient or self.limited)
 
 

@@ -24,6 +24,11 @@ from drperf.report.markdown import (
 from drperf.report.view import build_view
 from drperf.text import one_line
 
+MAX_TITLE = 140
+_MAX_SUMMARY = 16_000  # GitHub's 65,535 may count bytes
+# GitHub refuses the whole check for one bad annotation, and the path comes from the pull request.
+_PATH = re.compile(r"(?!.*\.\.)\w[\w./ -]{0,200}:[1-9]\d{0,6}")
+
 
 def pull_context(job: WorkflowJob, number: int, base_name: str, policy: Policy) -> PullContext:
     return PullContext(
@@ -37,7 +42,7 @@ def pull_context(job: WorkflowJob, number: int, base_name: str, policy: Policy) 
 
 
 def with_fallback(context: PullContext, render: Callable[[PullContext], str]) -> str:
-    """A mistake in a template must not cost anyone their result."""
+    """Render in the project's templates, or in the default ones if those fail."""
     try:
         return render(context)
     except TemplateFailure as error:
@@ -48,7 +53,7 @@ def with_fallback(context: PullContext, render: Callable[[PullContext], str]) ->
 def render_state(
     state: State, report: Report | None, shown: str | None, context: PullContext, reserve: int
 ) -> str:
-    """`report` is a result to show anew; without one, the result in `shown` stays."""
+    """The comment's text. It draws `report` anew, or else keeps the result that `shown` has."""
     kind = "muted" if state.muted else state.showing
     if report is None and (shown is None or kind == "result"):
         report = state.report
@@ -69,12 +74,6 @@ def mention(report: Report, name: str, author: str, sticky: Comment) -> str:
     handle = f"@{author} " if author and not author.endswith("[bot]") else ""
     link = sticky.html_url or f"#issuecomment-{sticky.id}"
     return f"{handle}{title(name)} found {build_view(report).headline}: [see the report]({link})."
-
-
-MAX_TITLE = 140
-_MAX_SUMMARY = 16_000  # GitHub's 65,535 may count bytes
-# GitHub refuses the whole check for one bad annotation, and the path comes from the pull request.
-_PATH = re.compile(r"(?!.*\.\.)\w[\w./ -]{0,200}:[1-9]\d{0,6}")
 
 
 @dataclass(frozen=True)

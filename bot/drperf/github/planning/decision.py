@@ -6,22 +6,15 @@ from drperf.config import Config
 from drperf.github.api.payloads import PullRequest
 from drperf.github.planning.fetch import Code
 from drperf.github.runner.job import log
-from drperf.github.runner.tasks import CLOSED, OPTED_OUT, RUN_LABEL, SKIP_LABEL, Ignore, RunRequest
+from drperf.github.runner.tasks import CLOSED, RUN_LABEL, SKIP_LABEL, Ignore, RunRequest
+from drperf.github.state.transitions import OptedOut, Skipped
 
 
 @dataclass(frozen=True)
 class Refuse:
-    """Like `Ignore`, but somebody expected a run and deserves a warning."""
+    """No run, although somebody expected one, so the log gets a warning."""
 
     reason: str
-
-
-@dataclass(frozen=True)
-class Skip:
-    """The project does not want this measured, so the check must not wait for it."""
-
-    reason: str
-    opted_out: bool = False  # by the label, which also pauses the comment
 
 
 @dataclass(frozen=True)
@@ -29,9 +22,9 @@ class Measure:
     paths: tuple[str, ...] = ()  # unless it touches none of these
 
 
-Decision = Ignore | Refuse | Skip | Measure
+Decision = Ignore | Refuse | Skipped | OptedOut | Measure
 
-NO_LISTED_PATH = Skip("the pull request changes none of the listed paths")
+NO_LISTED_PATH = Skipped("the pull request changes none of the listed paths")
 
 
 def decide(request: RunRequest, pull: PullRequest, config: Config, *, exposed: bool) -> Decision:
@@ -39,14 +32,14 @@ def decide(request: RunRequest, pull: PullRequest, config: Config, *, exposed: b
     if pull.state != "open":
         return Ignore(CLOSED)
     if pull.has_label(SKIP_LABEL):
-        return Skip(OPTED_OUT, opted_out=True)
+        return OptedOut()
     if request.opting_out:
         return Ignore(f"the {SKIP_LABEL} label has been removed again")
     wanted = request.explicit or pull.has_label(RUN_LABEL)
     if config.opt_in and not wanted:
-        return Skip(f"the pull request does not have the {RUN_LABEL} label")
+        return Skipped(f"the pull request does not have the {RUN_LABEL} label")
     if config.skip_drafts and pull.draft and not wanted:
-        return Skip("the pull request is a draft")
+        return Skipped("the pull request is a draft")
     if exposed:
         return Refuse(
             "a fork's code could read the token when all steps share one process; "

@@ -38,13 +38,12 @@ def fetch_base_branch(job: WorkflowJob, name: str, destination: Path) -> BaseBra
         return BaseBranch(policy, DrPerfError(f"on {name}, {error}"))
 
 
+@dataclass
 class PullHandle:
-    def __init__(
-        self, job: WorkflowJob, client: Client, pull: PullRequest, destination: Path
-    ) -> None:
-        """`destination` is the folder for the fetched repository."""
-        self.job, self.client, self.pull = job, client, pull
-        self._destination = destination
+    job: WorkflowJob
+    client: Client
+    pull: PullRequest
+    destination: Path  # the folder for the fetched repository
 
     @property
     def fork(self) -> bool:
@@ -52,7 +51,7 @@ class PullHandle:
 
     @cached_property
     def base(self) -> BaseBranch:
-        return fetch_base_branch(self.job, self.pull.base_name, self._destination)
+        return fetch_base_branch(self.job, self.pull.base_name, self.destination)
 
     def display(self, head: str | None = None) -> Display:
         """The display of `head`, or of the latest commit, as GitHub has it at this moment."""

@@ -16,7 +16,6 @@ from drperf.github.planning.decision import (
     NO_LISTED_PATH,
     Measure,
     Refuse,
-    Skip,
     decide,
     is_overtaken,
     is_superseded,
@@ -99,9 +98,10 @@ def _start(handle: PullHandle, request: RunRequest, folders: Folders, *, isolate
     log(f"measuring #{plan.number}: {plan.head[:7]} against {plan.base[:7]} of {plan.base_name}")
     if display:
         had_comment = display.comments.sticky is not None
+        started = RunStarted(plan.started, plan.policy.config.check)
         # A write that we gave up waiting for could land after the one that ends the "running".
         with cancellation_deferred():
-            display.apply(RunStarted(plan.started, plan.policy.config.check), lambda _: True)
+            display.apply(started, tolerate=lambda _: True)
         write_record(folders.plan_file, plan.model_copy(update={"check": display.check.opened}))
         if request.explicit and had_comment:
             with suppress(ApiError):  # the run matters more
@@ -109,6 +109,7 @@ def _start(handle: PullHandle, request: RunRequest, folders: Folders, *, isolate
 
 
 def _describe_jobs(job: WorkflowJob, plan: Plan, *, latest: bool) -> None:
+    """Output the matrix and the concurrency group of the jobs that will measure."""
     count = plan.policy.config.shards or 1
     job.set_output("shards", json.dumps([f"{i}/{count}" for i in range(1, count + 1)]))
     # Only a full run of the latest commit makes the one before it pointless.
@@ -126,7 +127,7 @@ def fetch_if_wanted(handle: PullHandle, request: RunRequest, *, isolated: bool) 
             if not paths or code.touches(paths):
                 return code
             _skip(handle, request, NO_LISTED_PATH)
-        case Skip():
+        case Skipped() | OptedOut():
             _skip(handle, request, decision)
         case Refuse(reason):
             annotate("warning", f"Not measuring: {reason}.")
@@ -137,11 +138,11 @@ def fetch_if_wanted(handle: PullHandle, request: RunRequest, *, isolated: bool) 
     return None
 
 
-def _skip(handle: PullHandle, request: RunRequest, skip: Skip) -> None:
+def _skip(handle: PullHandle, request: RunRequest, skip: Skipped | OptedOut) -> None:
     log(f"not measuring: {skip.reason}")
-    if skip.opted_out or request.head == handle.pull.head:  # a newer commit has its own event
-        event = OptedOut() if skip.opted_out else Skipped(skip.reason)
-        handle.display().apply(event, tolerate=lambda error: error.refused)
+    # A newer commit has an event of its own.
+    if isinstance(skip, OptedOut) or request.head == handle.pull.head:
+        handle.display().apply(skip, tolerate=lambda error: error.refused)
 
 
 @contextmanager

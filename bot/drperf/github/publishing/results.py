@@ -21,7 +21,7 @@ MAX_LOGS = 200 * 2**20
 _DEPTH = 2  # a folder for each artifact, and in it one for the shard
 # Uploading prints some names, which could hold a command, and fails whole on one with a colon.
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9._/-]+")
-# For a job that could leave no reason of its own.
+# By GitHub's result for a measuring job that could leave no reason of its own.
 _JOB_ENDINGS = {
     "cancelled": CANCELLED,
     "timed_out": "Measuring timed out. Raise the job's timeout-minutes, or lower the budget.",
@@ -120,7 +120,7 @@ def _read_part(folder: Path) -> Run:
 
 
 def _is_plain_file(path: Path) -> bool:
-    """Not a link, which could point at the token, nor a pipe, which would hang its reader."""
+    """Whether `path` is safe to read. A link could point at the token, and a pipe would hang."""
     try:
         return stat.S_ISREG(path.lstat().st_mode) and os.access(path, os.R_OK)
     except OSError:

@@ -6,10 +6,10 @@ from pydantic import ConfigDict
 
 from drperf.model import Acceptance, Metric, Report, Result, Thresholds, conclude
 
-# The same regression measures a little differently each time: by this share of itself.
+# The share by which an accepted regression may grow, since no two runs measure it alike.
 _SLACK = 0.1
 _UNBOUNDED = 1e12
-# In place of a metric's name, for a benchmark that fails.
+# With the failure's kind, this stands for a metric's name in the ceilings of a failing benchmark.
 _FAILURE = "failure:"
 
 
@@ -37,7 +37,7 @@ def accept(
 def add_acceptance(
     stored: Sequence[StoredAcceptance], new: StoredAcceptance
 ) -> tuple[StoredAcceptance, ...]:
-    """Each benchmark keeps only its latest acceptance."""
+    """`stored` with `new`, which replaces any earlier acceptance of the same benchmarks."""
     return (*withdraw(stored, new.ceilings), new)
 
 
@@ -86,7 +86,7 @@ def _ceiling(metric: Metric, threshold: float) -> float:
 
 
 def _bounds(metric: Metric) -> tuple[float, float]:
-    """The least and the most by which it is worse, as factors, whichever way worse is."""
+    """The least and the greatest factor by which `metric` is worse, whichever way worse is."""
     size = min(metric.magnitude, _UNBOUNDED)
     if not (metric.ratio and metric.interval and metric.interval[0] > 0):
         return size, size

@@ -37,7 +37,7 @@ def encode(state: State) -> str:
 
 
 def decode(line: str) -> State | None:
-    """Maintainers can edit the comment, so damage loses only the field that it is in."""
+    """The state in `line`. Maintainers can edit it, so a damaged field costs no other."""
     try:
         if not (match := _LINE.fullmatch(line)):
             return None
@@ -79,7 +79,7 @@ _MAX_REMARKS = 10
 
 
 def fit(state: State) -> State:
-    """The state in at most `MAX_LENGTH`, for which the report gives up its dullest rows."""
+    """The state, less as many of its report's dullest rows as keep it over `MAX_LENGTH`."""
     if len(encode(state)) <= MAX_LENGTH:
         return state
     room = MAX_LENGTH - _SPARE

@@ -4,7 +4,7 @@ from drperf.model import Report, Result, conclude
 
 
 def merge_rerun(earlier: Report | None, fresh: Report, keyword: str) -> Report:
-    """The benchmarks that were not measured again keep their verdicts."""
+    """`fresh`, in which the benchmarks that `keyword` left out keep their `earlier` verdicts."""
     measured = {row.id: row for row in fresh.benchmarks if row.status != "unmeasured"}
     if earlier and (earlier.base, earlier.head) == (fresh.base, fresh.head):
         rows = {row.id: row for row in earlier.benchmarks} | measured

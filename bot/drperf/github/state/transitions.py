@@ -1,7 +1,7 @@
 """`advance`, the one function by which the state changes. No I/O and no clock."""
 
 from dataclasses import dataclass
-from typing import assert_never
+from typing import ClassVar, assert_never
 
 from drperf.github.runner.tasks import CLOSED, OPTED_OUT
 from drperf.github.state.acceptance import (
@@ -79,6 +79,8 @@ class Skipped:
 @dataclass(frozen=True)
 class OptedOut:
     """The pull request has the skip label."""
+
+    reason: ClassVar[str] = OPTED_OUT
 
 
 @dataclass(frozen=True)
