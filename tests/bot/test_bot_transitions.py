@@ -41,15 +41,13 @@ TERMS = accept(REPORTS[NEW, 2].benchmarks, Thresholds(), "maintainer", "fine")
 CURRENT = Situation(NEW, latest=NEW)
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
+commits, moments, ids = st.sampled_from(COMMITS), st.integers(1, 9), st.integers(1, 5)
+rarely, keywords = st.sampled_from([False, False, True]), st.sampled_from([None, None, "total"])
 
-@st.composite
-def steps(draw):
+
+def steps_on(head):
     """An event, with the situation of the job that reports it. Clocks may disagree."""
-    commits, moments, ids = st.sampled_from(COMMITS), st.integers(1, 9), st.integers(1, 5)
-    rarely, keywords = st.sampled_from([False, False, True]), st.sampled_from([None, None, "total"])
-    at = Situation(draw(commits), draw(commits), draw(moments), closed=draw(rarely))
-    at = replace(at, opted_out=draw(rarely), fork=draw(rarely))
-    reports = st.sampled_from([1, 2]).map(lambda ratio: REPORTS[at.head, ratio])
+    reports = st.sampled_from([1, 2]).map(lambda ratio: REPORTS[head, ratio])
     events = st.one_of(
         st.builds(RunStarted, moments, st.just("blocking")),
         st.builds(ResultsArrived, moments, reports, keywords, st.booleans()),
@@ -59,7 +57,11 @@ def steps(draw):
         st.builds(Muted, ids, st.booleans()),
         st.sampled_from([Skipped("it is a draft"), OptedOut(), MentionFailed(), WritesCrossed()]),
     )
-    return draw(events), at
+    pull = {"closed": rarely, "opted_out": rarely, "fork": rarely}
+    return st.tuples(events, st.builds(Situation, st.just(head), commits, moments, **pull))
+
+
+steps = steps_on(OLD) | steps_on(NEW)
 
 
 def after(*history, state=None):
@@ -74,11 +76,11 @@ def result(started, ratio, head=NEW, **fields):
     return ResultsArrived(started, REPORTS[head, ratio], **fields)
 
 
-states = st.lists(steps(), max_size=6).map(lambda history: after(*history))
+states = st.lists(steps, max_size=6).map(lambda history: after(*history))
 
 
 @seeded
-@given(states, steps())
+@given(states, steps)
 def test_what_holds_after_any_event(state, step):
     event, at = step
     once = advance(state, event, at)
@@ -104,7 +106,7 @@ def test_what_holds_after_any_event(state, step):
 
 
 @seeded
-@given(states, st.sampled_from(COMMITS), st.integers(1, 9), st.booleans(), st.booleans())
+@given(states, commits, moments, st.booleans(), st.booleans())
 def test_an_older_run_never_overwrites_a_newer_one(state, head, started, closed, opted_out):
     newer = after(RunStarted(10, "blocking"), result(10, 1), state=state)
     at = Situation(head, latest=NEW, closed=closed, opted_out=opted_out)
