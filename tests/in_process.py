@@ -1,20 +1,42 @@
-"""The runners of `projects`, in the test's own process, which has already imported `drperf`."""
+"""`drperf` and its stages in the test's own process, which has imported them already."""
 
 import contextlib
 import io
+import math
 import os
+import sys
+import tempfile
+from pathlib import Path
 from unittest import mock
 
 from drperf.cli import main
+from drperf.measure.execute import Executor
+from drperf.measure.execute.pairs import Slot
+from drperf.measure.plan import next_step
+from drperf.measure.plan.history import Collected, History, Policy
+from drperf.model import Settings, Thresholds
+from drperf.report.progress_display import LogProgress
+from drperf.workspace.build.install import InstallOptions
+from drperf.workspace.checkouts import check_out_sides
+from drperf.workspace.git import open_repository
+from drperf.workspace.git.revisions import resolve_revisions
+from drperf.workspace.prepare import prepare_workspace
+from drperf.workspace.project.suite import find_suites
 from projects import GROSS, Outcome
+
+NO_DEADLINE = Slot(math.inf)
+
+
+def environment(env=None):
+    environ = {key: value for key, value in os.environ.items() if key != "VIRTUAL_ENV"}
+    environ |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **dict(env or {})}
+    return mock.patch.dict(os.environ, environ, clear=True)
 
 
 def drperf(*args, out, cwd=".", env=None):
-    environ = {key: value for key, value in os.environ.items() if key != "VIRTUAL_ENV"}
-    environ |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **(env or {})}
     with (
         contextlib.chdir(cwd),
-        mock.patch.dict(os.environ, environ, clear=True),
+        environment(env),
         mock.patch("tempfile.tempdir", None),  # so that TMPDIR is read again
         mock.patch("signal.signal"),
         contextlib.redirect_stdout(io.StringIO()) as stdout,
@@ -29,3 +51,35 @@ def drperf(*args, out, cwd=".", env=None):
 def compare(repo, *args, env=None):
     out = repo.parent / f"{repo.name}-out"
     return drperf("compare", "--threshold", GROSS, *args, out=out, cwd=repo, env=env)
+
+
+def check_out(path, base=None, head=None, *, exact_base=False, out=None):
+    """Both sides, in a new folder beside the repository."""
+    repo = open_repository(path)
+    scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=path.parent))
+    revisions = resolve_revisions(repo, base, head, exact_base=exact_base, out=out or scratch)
+    return check_out_sides(repo, revisions, scratch)
+
+
+def prepare(path, *revisions, python=sys.executable, suites=(), env=(), **options):
+    """The workspace that `drperf compare` would measure in."""
+    checkouts = check_out(path, *revisions)
+    found = find_suites([checkouts.head, checkouts.base], suites)
+    options = InstallOptions(str(python), checkouts.scratch / "logs", **options)
+    with mock.patch.dict(os.environ, env):
+        return prepare_workspace(checkouts, found, (), options)
+
+
+@contextlib.contextmanager
+def executor(repo, env=None, **settings):
+    """Runs attempts on `repo`'s pull request, with real workers. Its logs go beside `repo`."""
+    with environment(env):
+        progress = LogProgress(io.StringIO())
+        running = Executor(prepare(repo), Settings(**settings), math.inf, repo.parent, progress)
+        with contextlib.closing(running):
+            running.gpu.claim()
+            yield running
+
+
+def first_pair(name):
+    return next_step(History(Collected(name)), Policy(Thresholds()))

@@ -7,7 +7,8 @@ from drperf.measure.execute.logs import Logs
 from drperf.measure.plan import subjects
 from drperf.measure.plan.outcomes import Failed
 from drperf.model import Failure
-from projects import compare, make_repo
+from in_process import compare
+from projects import make_repo
 
 MIB = 2**20
 

@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 from drperf import cli
-from projects import GROSS, compare, drperf, git, make_repo, write
+from in_process import compare, drperf
+from projects import GROSS, git, make_repo, write
 
 NO_PLUGINS = "PYTEST_DISABLE_PLUGIN_AUTOLOAD"
 STUCK = """

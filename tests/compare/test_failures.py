@@ -3,7 +3,11 @@
 import psutil
 import pytest
 
-from projects import compare, make_repo
+from drperf.measure.plan.attempts import Check, Part
+from drperf.measure.plan.outcomes import Failed
+from drperf.model import Failure
+from in_process import NO_DEADLINE, compare, executor
+from projects import make_repo
 
 BENCHMARKS = """
     import lib
@@ -21,7 +25,6 @@ BENCHMARKS = """
     def test_memory_error(benchmark): benchmark(lib.memory_error)
     def test_late(benchmark): benchmark(lib.late)
     def test_broken(benchmark): benchmark(lib.broken)
-    def test_fixed(benchmark): benchmark(lib.fixed)
     def test_flaky(benchmark): benchmark(lib.flaky)
     def test_after(benchmark): benchmark(lib.work)
 """
@@ -29,7 +32,6 @@ BASE = """
     def work(): return sum(range(2000))
     def answer(): return 42
     def broken(): raise KeyError("always")
-    def fixed(): raise OSError("on base only")
     exception = segfault = leave = system_exit = killed = hang = over_limit = work
     child_over_limit = memory_error = late = flaky = work
 """
@@ -39,7 +41,7 @@ HEAD = """
     def work(): return sum(range(2000))
     def answer(): return 41
     def broken(): raise KeyError("always")
-    fixed = work
+
     def exception():
         print("some output")
         raise ValueError("bad shape")
@@ -80,7 +82,7 @@ def state(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def outcome(tmp_path_factory, state):
+def repo(tmp_path_factory):
     base = {
         "lib.py": BASE,
         "benchmarks/test_all.py": BENCHMARKS,
@@ -91,28 +93,55 @@ def outcome(tmp_path_factory, state):
         "benchmarks/test_missing.py": IMPORTS.format("not_installed_anywhere"),
     }
     head = {"lib.py": HEAD, "syntax.py": "def (", "abort.py": "import os; os.abort()"}
-    repo = make_repo(tmp_path_factory.mktemp("failures") / "repo", base, head)
-    limits = ["--timeout", "4s", "--memory-limit", "250MiB", "--threshold", "200%"]
-    return compare(repo, *limits, env={"STATE": str(state)})
+    return make_repo(tmp_path_factory.mktemp("failures") / "repo", base, head)
+
+
+@pytest.fixture(scope="module")
+def failures(repo, state):
+    """How each of `ON_HEAD` fails in one process. The rules that repeat it need none."""
+    earlier = Failed("head", Failure(kind="error", message=""), blocks=(10, 10))
+    with executor(repo, {"STATE": str(state)}, timeout=4, memory_limit=250 * 2**20) as running:
+        parts = {
+            name: Part(f"benchmarks/test_all.py::{name}", "head", "head") for name, *_ in ON_HEAD
+        }
+        checks = {name: Check(name, "repeat", part, earlier) for name, part in parts.items()}
+        return {name: running.run(check, NO_DEADLINE).failure for name, check in checks.items()}
+
+
+@pytest.fixture(scope="module")
+def outcome(repo, state):
+    chosen = "before or exception or test_over_limit or broken or flaky or after or not test_all"
+    flags = ["-k", chosen, "--memory-limit", "250MiB", "--threshold", "200%"]
+    return compare(repo, *flags, env={"STATE": str(state)})
 
 
 pytestmark = pytest.mark.xdist_group("failures")
+ON_HEAD = [
+    ("test_assertion", "error", "assert 41 == 42", "benchmarks/test_all.py:6"),
+    ("test_segfault", "crash", "SIGSEGV", "lib.py:11"),
+    ("test_exit", "crash", "status 0", None),
+    ("test_system_exit", "error", "SystemExit: 3", "lib.py:13"),
+    ("test_killed", "crash", "SIGKILL", None),
+    ("test_hang", "timeout", "4.00 s", "lib.py:19"),
+    ("test_child_over_limit", "oom", "250 MiB", "lib.py:23"),
+    ("test_memory_error", "oom", "MemoryError", "lib.py:26"),
+    ("test_late", "error", "worn out", "lib.py:32"),
+]
+
+
+@pytest.mark.parametrize(("name", "kind", "message", "location"), ON_HEAD)
+def test_a_failure_names_its_cause(failures, name, kind, message, location):
+    failure = failures[name]
+    assert (failure.kind, message in failure.message) == (kind, True)
+    if location:
+        assert failure.location == location
 
 
 @pytest.mark.parametrize(
     ("name", "kind", "message", "location"),
     [
         ("test_exception", "error", "ValueError: bad shape", "lib.py:10"),
-        ("test_assertion", "error", "assert 41 == 42", "benchmarks/test_all.py:6"),
-        ("test_segfault", "crash", "SIGSEGV", "lib.py:11"),
-        ("test_exit", "crash", "status 0", None),
-        ("test_system_exit", "error", "SystemExit: 3", "lib.py:13"),
-        ("test_killed", "crash", "SIGKILL", None),
-        ("test_hang", "timeout", "4.00 s", "lib.py:19"),
         ("test_over_limit", "oom", "250 MiB", None),
-        ("test_child_over_limit", "oom", "250 MiB", "lib.py:23"),
-        ("test_memory_error", "oom", "MemoryError", "lib.py:26"),
-        ("test_late", "error", "worn out", "lib.py:32"),
         ("test_syntax", "error", "SyntaxError", "syntax.py:1"),
         ("test_abort", "crash", "SIGABRT", "abort.py:1"),
     ],
@@ -138,8 +167,6 @@ def test_failures_that_are_not_the_pull_requests(outcome):
     assert rows["test_broken"]["status"] == "broken_on_base"
     assert rows["benchmarks/test_missing.py"]["status"] == "broken_on_base"
     assert "not_installed_anywhere" in rows["benchmarks/test_missing.py"]["failure"]["message"]
-    assert rows["test_fixed"]["status"] == "fixed"
-    assert "on base only" in rows["test_fixed"]["failure"]["message"]
     assert rows["test_flaky"]["status"] == "flaky"
     assert outcome.verdict("test_flaky") == "unchanged"
 
@@ -157,27 +184,16 @@ def test_the_log_has_the_output_and_the_traceback(outcome):
     assert 'File "lib.py", line 10' in log
 
 
-def test_a_hang_leaves_no_process_behind(outcome, state):
+def test_only_the_logs_that_the_report_names_are_kept(outcome):
+    named = {row["failure"]["log"] for row in outcome.rows.values() if row["failure"]} - {None}
+    assert {f"logs/{file.name}" for file in (outcome.out / "logs").iterdir()} == named
+
+
+def test_a_hang_leaves_no_process_behind(failures, state):
     children = [int(pid) for pid in (state / "children").read_text().split()]
     assert children
     for pid in children:
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
-
-
-def test_sides_that_cannot_share_the_machine_run_one_at_a_time(tmp_path):
-    suite = """
-        import fcntl, os
-
-        def test_exclusive(benchmark):
-            with open(os.environ["LOCK"], "w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                benchmark(sum, range(2000))
-    """
-    repo = make_repo(tmp_path / "repo", {"benchmarks/test_lock.py": suite}, {})
-    outcome = compare(repo, "--threshold", "200%", env={"LOCK": str(tmp_path / "lock")})
-    row = outcome.rows["test_exclusive"]
-    assert (row["status"], row["schedule"], row["failure"]) == ("compared", "one_at_a_time", None)
-    assert outcome.status == 0
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ import pytest
 from drperf.measure.execute import turns
 from drperf.measure.plan.outcomes import Pace
 from drperf.measure.workers.replies import Block
-from projects import compare, make_repo
+from in_process import compare
+from projects import make_repo
 
 SUITE = """
     import lib, os, pytest

@@ -2,7 +2,8 @@
 
 import pytest
 
-from projects import compare, make_repo
+from in_process import compare
+from projects import make_repo
 
 SUITE = """
     import lib, pytest

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from projects import compare, drperf, make_repo
+from in_process import NO_DEADLINE, compare, drperf, executor, first_pair
+from projects import make_repo
 
 # Each run of the benchmark leaves a line that says how its process began.
 WITNESS = """
@@ -91,10 +92,10 @@ def test_torch_keeps_its_threads_and_cores_where_the_suite_asks(tmp_path):
             benchmark(step, 1)
     """
     repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": suite}, {})
-    outcome = compare(repo, "--threshold", "500%")
-    assert {row["status"] for row in outcome.rows.values()} == {"compared"}
-    clocks = [{pair["clock"] for pair in row["time"]} for row in outcome.run["benchmarks"]]
-    assert clocks[0] == {"wall"}
+    with executor(repo) as running:
+        pairs = (first_pair(f"benchmarks/test_it.py::{name}") for name in ("test_two", "test_one"))
+        two, one = (running.run(pair, NO_DEADLINE) for pair in pairs)
+    assert (two.time.clock, bool(one.time.head)) == ("wall", True)
 
 
 def test_a_benchmark_with_one_thread_is_pinned_to_one_core(tmp_path):

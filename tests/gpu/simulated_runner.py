@@ -1,10 +1,19 @@
 """A runner with one simulated GPU."""
 
+import contextlib
 import json
 import os
+import runpy
+import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
-from projects import compare, make_repo, write
+from drperf.measure.execute import gpu_guard
+from drperf.measure.machine import nvml
+from in_process import NO_DEADLINE, compare, executor, first_pair
+from projects import make_repo, write
 
 SIMULATOR = Path(__file__).parent / "simulator"
 REAL_TORCH = "import device, torch\ntorch._register_device_module('privateuseone', device)"
@@ -32,6 +41,7 @@ PRELUDE = """
 class Runner:
     def __init__(self, folder, *, real_torch=False, **settings):
         self.folder, self.real_torch = folder, real_torch
+        self.waited, self.on_wait = 0, lambda: None
         (folder / "card").mkdir()
         self.set(**settings)
         write(folder / "site", {} if real_torch else SMALL_TORCH)
@@ -47,13 +57,38 @@ class Runner:
         (self.folder / "card/draft").replace(self.folder / "card/settings.json")
 
     def compare(self, base, head=None, *flags):
+        return self.compare_repo(self._repo(base, head), *flags)
+
+    def compare_repo(self, repo, *flags):
+        with self._as_controller():
+            return compare(repo, *flags, env=self.env)
+
+    def first_pairs(self, base, head, *cases, **settings):
+        """The outcome of one pair of each case."""
+        with self._as_controller(), executor(self._repo(base, head), self.env, **settings) as runs:
+            pairs = (first_pair(f"benchmarks/test_it.py::test[{case}]") for case in cases)
+            return [runs.run(pair, NO_DEADLINE) for pair in pairs]
+
+    def _repo(self, base, head):
         files = {
             "lib.py": PRELUDE + base,
             "benchmarks/test_it.py": SUITE,
             "conftest.py": REAL_TORCH if self.real_torch else "",
         }
-        repo = make_repo(self.folder / "repo", files, {"lib.py": PRELUDE + (head or base)})
-        return compare(repo, *flags, env=self.env)
+        return make_repo(self.folder / "repo", files, {"lib.py": PRELUDE + (head or base)})
+
+    @contextlib.contextmanager
+    def _as_controller(self):
+        """This process sees the simulated card, and its waits for that card take no time."""
+        with mock.patch.object(sys, "path", [str(SIMULATOR), *sys.path]):
+            driver = SimpleNamespace(**runpy.run_path(str(SIMULATOR / "pynvml.py")))
+        clock = SimpleNamespace(monotonic=lambda: time.monotonic() + self.waited, sleep=self._wait)
+        with mock.patch.object(nvml, "pynvml", driver), mock.patch.object(gpu_guard, "time", clock):
+            yield
+
+    def _wait(self, seconds):
+        self.waited += seconds
+        self.on_wait()
 
     def live_processes(self):
         pids = [file.stem for file in (self.folder / "card").glob("*.pid")]

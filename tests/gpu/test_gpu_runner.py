@@ -1,16 +1,17 @@
 """A GPU that is shared, hot, full, missing or lost."""
 
 import ast
-import threading
 from pathlib import Path
 
 import pynvml
 import pytest
 from simulated_runner import SIMULATOR, Runner
 
+from drperf.judge import judge
 from drperf.measure.machine import nvml
 from drperf.measure.machine.gpu_lock import GpuLock
-from projects import compare, make_repo
+from drperf.model import Measurement, Run, Thresholds
+from projects import make_repo
 
 MIB = 2**20
 ONE = "    def case_it(): return kernel(0.002)\n"
@@ -68,27 +69,30 @@ def test_an_old_driver_is_named_in_torchs_words_with_an_image_that_suits(tmp_pat
     assert "cuda12.6" in visible
 
 
-def test_a_busy_gpu_is_waited_for(tmp_path):
-    runner = Runner(tmp_path, stranger=990 * MIB)
-    leave = threading.Timer(8, runner.set)
-    leave.start()
-    outcome = runner.compare("    def case_it(): return kernel(0.002, 100)\n")
-    leave.join()
+@pytest.mark.parametrize(("flags", "mebibytes"), [(["--gpu"], 990), ([], 990), ([], 100)])
+def test_a_busy_gpu_is_waited_for(tmp_path, flags, mebibytes):
+    """The stranger leaves only once the controller has waited a minute for that."""
+    runner = Runner(tmp_path, stranger=mebibytes * MIB)
+    runner.on_wait = lambda: runner.waited > 60 and runner.set()
+    outcome = runner.compare("    def case_it(): return kernel(0.002, 100)\n", None, *flags)
     assert (outcome.status, outcome.verdict("test[it]")) == (0, "unchanged")
+    assert "Something else is using the GPU; waiting" in outcome.stderr
+    assert 60 < runner.waited < 70
 
 
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [({"stranger": 100 * MIB}, "Something else was using"), ({"throttled": 0x40}, "throttled")],
-)
-def test_suspect_samples_flag_only_a_gross_change(tmp_path, settings, words):
-    cases = "    def case_a(): return kernel({})\n    def case_b(): return kernel({})\n"
-    base, head = cases.format(0.004, 0.002), cases.format(0.0044, 0.04)
-    flags = ("--gpu-wait", "1s", "--threshold", "3%")
-    outcome = Runner(tmp_path, **settings).compare(base, head, *flags)
-    assert (outcome.verdict("test[a]"), outcome.verdict("test[b]")) == ("inconclusive", "worse")
-    assert words in outcome.report["warnings"][0]
-    assert "throughout 2 benchmarks" in outcome.report["problems"][0]
+def test_a_stranger_that_stays_makes_every_sample_suspect(tmp_path):
+    head = "    def case_it(): return kernel(0.0022)\n"
+    outcome = Runner(tmp_path, stranger=100 * MIB).compare(ONE, head, "--gpu-wait", "1s")
+    assert (outcome.status, outcome.verdict("test[it]")) == (2, "inconclusive")
+    assert "Something else was using" in outcome.report["warnings"][0]
+    assert "throughout 1 benchmark" in outcome.report["problems"][0]
+
+
+def test_a_throttled_card_makes_a_sample_suspect(tmp_path):
+    (measured,) = Runner(tmp_path, throttled=0x40).first_pairs(ONE, None, "it")
+    row = Measurement(id="it", status="compared", time=(measured.time,))
+    report = judge(Run(base="a" * 40, head="b" * 40, benchmarks=(row,)), Thresholds())
+    assert (measured.time.suspicion, "throttled" in report.warnings[0]) == ("throttling", True)
 
 
 def test_an_oom_beside_a_stranger_is_nobodys_verdict(tmp_path):
@@ -158,7 +162,7 @@ def test_growth_shows_when_set_up_first_frees_a_larger_fixture(tmp_path):
     runner = Runner(tmp_path)
     base = {"lib.py": "SIZES = 100, 10, 100", "benchmarks/test_it.py": suite}
     repo = make_repo(tmp_path / "repo", base, {"lib.py": "SIZES = 100, 80, 100"})
-    outcome = compare(repo, env=runner.env)
+    outcome = runner.compare_repo(repo)
     for metric in ("memory", "gpu_memory"):
         verdicts = [outcome.verdict(name, metric) for name in outcome.rows]
         assert verdicts == ["unchanged", "worse", "unchanged"]

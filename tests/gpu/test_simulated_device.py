@@ -1,4 +1,4 @@
-"""The real worker and real torch, on a simulated device that registers as torch's own do."""
+"""The real worker on a simulated device, which registers with real torch as its own devices do."""
 
 import pytest
 from simulated_runner import Runner
@@ -34,13 +34,11 @@ pytestmark = pytest.mark.xdist_group("simulated device")
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    runner = Runner(tmp_path_factory.mktemp("device"), real_torch=True)
-    return runner.compare(SAME + BASE, SAME + HEAD, "--gpu")
+    return Runner(tmp_path_factory.mktemp("device")).compare(SAME + BASE, SAME + HEAD, "--gpu")
 
 
 @pytest.fixture(scope="module")
 def runner(tmp_path_factory):
-    """Without real torch, which each of triage's many fresh processes would have to import."""
     return Runner(tmp_path_factory.mktemp("troubles"))
 
 
@@ -52,6 +50,19 @@ def troubled(runner):
 
 def metric(outcome, name, key):
     return outcome.rows[f"test[{name}]"]["metrics"].get(key)
+
+
+def test_real_torch_leads_the_worker_to_the_device(tmp_path):
+    runner, cases = Runner(tmp_path, real_torch=True), ("slower", "grows", "autotuned", "cpu")
+    slower, grows, autotuned, cpu = runner.first_pairs(SAME + BASE, SAME + HEAD, *cases, gpu=True)
+    assert min(slower.time.base) >= 0.002 and min(slower.time.head) >= 0.01
+    peaks = [
+        each.readouts[side].probed["gpu_memory"].value / MIB
+        for each in (grows, autotuned)
+        for side in ("base", "head")
+    ]
+    assert (peaks, autotuned.gpu_load.head / MIB) == ([100, 200, 10, 10], 300)
+    assert (slower.used_gpu, cpu.used_gpu) == (True, False)
 
 
 def test_queued_work_is_waited_for(outcome):

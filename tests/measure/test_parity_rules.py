@@ -7,7 +7,8 @@ from drperf.judge import judge
 from drperf.measure.plan.history import Rule
 from drperf.measure.plan.subjects import resolve
 from drperf.model import Measurement, MemorySample, Overhead, Run, Thresholds, TimeSample
-from projects import compare, make_repo
+from in_process import compare
+from projects import make_repo
 
 MIB = 2**20
 

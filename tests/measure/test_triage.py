@@ -121,6 +121,7 @@ def test_trouble_after_a_quick_start_is_nobodys_and_brings_full_starts(trouble):
 def test_where_base_cannot_run_it_head_must_still_pass(on_base, status, note):
     row, attempts = play(*on_base, PASS)
     assert (row.status, row.note, list(attempts[-1].lineup.parts)) == (status, note, ["head"])
+    assert row.failure == (BASE.failure if status == "fixed" else None)
     assert (row.time[0].base, len(row.time[0].head)) == ((), 20)
     row, _ = play(*on_base, HEAD, HEAD, HEAD, on_base[0])
     assert row.status == ("broken_on_base" if status == "fixed" else "new_failure")

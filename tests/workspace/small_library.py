@@ -1,26 +1,14 @@
 """A library whose pull request makes it five times slower, and environments to install it in."""
 
-import contextlib
 import hashlib
 import json
-import os
 import subprocess
-import sys
 import sysconfig
-import tempfile
 import venv
 from pathlib import Path
-from unittest import mock
 
-from drperf.cli import main
 from drperf.measure.workers.environment import common_environment, worker_environment
-from drperf.workspace.build.install import InstallOptions
-from drperf.workspace.checkouts import check_out_sides
-from drperf.workspace.git import open_repository
-from drperf.workspace.git.revisions import resolve_revisions
-from drperf.workspace.prepare import prepare_workspace
-from drperf.workspace.project.suite import find_suites
-from projects import GROSS, Outcome, write
+from projects import write
 
 
 def library(size):
@@ -78,23 +66,6 @@ def make_environment(path, files):
     return path / "bin" / "python"
 
 
-def check_out(path, base=None, head=None, *, exact_base=False, out=None):
-    """Both sides, in a new folder beside the repository."""
-    repo = open_repository(path)
-    scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=path.parent))
-    revisions = resolve_revisions(repo, base, head, exact_base=exact_base, out=out or scratch)
-    return check_out_sides(repo, revisions, scratch)
-
-
-def prepare(path, *revisions, python=sys.executable, suites=(), env=(), **options):
-    """The workspace that `drperf compare` would measure in."""
-    checkouts = check_out(path, *revisions)
-    found = find_suites([checkouts.head, checkouts.base], suites)
-    options = InstallOptions(str(python), checkouts.scratch / "logs", **options)
-    with mock.patch.dict(os.environ, env):
-        return prepare_workspace(checkouts, found, (), options)
-
-
 def assert_slowed(workspace, *modules):
     """In a worker's environment, base imports the fast `modules` and head the slow ones."""
     code = f"import importlib; print([importlib.import_module(m).work() for m in {modules!r}])"
@@ -105,25 +76,6 @@ def assert_slowed(workspace, *modules):
         env = worker_environment(common, tree, workspace.origin, 0)
         printed = subprocess.check_output([workspace.python, "-c", code], cwd="/", env=env)
         assert json.loads(printed) == [total] * len(modules), side
-
-
-def compare(repo, *args, env=()):
-    """As `projects.compare`, with the controller in this process, where it is loaded already."""
-    out = repo.parent / f"{repo.name}-out"
-    logs = [out.with_suffix(suffix) for suffix in (".stdout", ".stderr")]
-    with (
-        mock.patch.dict(os.environ, NO_PLUGINS | {"VIRTUAL_ENV": ""} | dict(env)),
-        mock.patch("signal.signal"),  # `main` would keep its handlers for the rest of the session
-        contextlib.chdir(repo),
-        logs[0].open("w") as stdout,
-        logs[1].open("w") as stderr,
-        contextlib.redirect_stdout(stdout),
-        contextlib.redirect_stderr(stderr),
-    ):
-        status = main(["compare", "--threshold", GROSS, *map(str, args), "--out", str(out)])
-    outcome = Outcome(status, *(log.read_text() for log in logs), out)
-    assert "Traceback" not in outcome.stderr and "internal error" not in outcome.stderr
-    return outcome
 
 
 def snapshot(folder):

@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from native_library import needs_compiler
-from small_library import BASE, prepare
+from small_library import BASE
 
 from drperf.workspace.build.cache import BuildCache, open_cache
 from drperf.workspace.build.outputs import refer_to
+from in_process import prepare
 from projects import git, make_repo, write
 
 COMMAND = 'echo >> "$BUILDS"; cp source tool; chmod +x tool; ln -s tool link'

@@ -18,14 +18,13 @@ from small_library import (
     HEAD,
     SLOW,
     assert_slowed,
-    compare,
     findings,
     make_environment,
-    prepare,
     snapshot,
     suite,
 )
 
+from in_process import compare, prepare
 from projects import commit, git, make_repo, write
 
 LIBRARY = "libs/native"

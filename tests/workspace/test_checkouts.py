@@ -8,14 +8,12 @@ from small_library import (
     NO_PLUGINS,
     SLOW,
     assert_slowed,
-    check_out,
-    compare,
     findings,
-    prepare,
     snapshot,
     suite,
 )
 
+from in_process import check_out, compare, prepare
 from projects import GROSS, commit, drperf, git, make_repo, write
 
 SUBMODULE = ("-c", "protocol.file.allow=always", "submodule")

@@ -4,13 +4,14 @@ import hashlib
 import shutil
 
 import pytest
-from small_library import check_out, snapshot
+from small_library import snapshot
 
 from drperf.errors import DrPerfError
 from drperf.github.planning.fetch import Code, complete_code
 from drperf.workspace.checkouts import NO_TAGS
 from drperf.workspace.git import Repository
 from drperf.workspace.project.version import find_version
+from in_process import check_out
 from projects import commit, git, make_repo, write
 
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")

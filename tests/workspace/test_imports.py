@@ -14,15 +14,14 @@ from small_library import (
     SLOW,
     TOTALS,
     assert_slowed,
-    compare,
     finder,
     findings,
     make_environment,
-    prepare,
     snapshot,
     suite,
 )
 
+from in_process import compare, prepare
 from projects import commit, git, make_repo, write
 
 # Each is installed in its own way, as of head.

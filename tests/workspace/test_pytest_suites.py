@@ -1,13 +1,9 @@
 """Existing pytest-benchmark suites run unchanged, with the plugin and without it."""
 
 import pytest
-from small_library import (
-    BASE,
-    HEAD,
-    compare,
-    findings,
-)
+from small_library import BASE, HEAD, findings
 
+from in_process import compare
 from projects import make_repo
 
 CONFTEST = """

@@ -6,20 +6,11 @@ from contextlib import contextmanager
 
 import pytest
 from native_library import make_wheel, offline
-from small_library import (
-    BASE,
-    FAST,
-    SLOW,
-    compare,
-    findings,
-    make_environment,
-    prepare,
-    snapshot,
-    suite,
-)
+from small_library import BASE, FAST, SLOW, findings, make_environment, snapshot, suite
 
 from drperf.errors import DrPerfError
 from drperf.workspace.project.dependencies import changed_dependency_files, pip_arguments
+from in_process import compare, prepare
 from projects import make_repo, write
 
 REQUIRES = "[project]\nname = 'mylib'\nversion = '1'\ndependencies = ['{}']"

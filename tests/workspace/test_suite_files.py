@@ -1,18 +1,10 @@
 """Which files are the suite, and so run on both sides, and which are the code under test."""
 
 import pytest
-from small_library import (
-    FAST,
-    SLOW,
-    compare,
-    finder,
-    findings,
-    make_environment,
-    prepare,
-    suite,
-)
+from small_library import FAST, SLOW, finder, findings, make_environment, suite
 
 from drperf.workspace.project.suite import find_suites
+from in_process import compare, prepare
 from projects import git, make_repo, write
 
 TEST = suite("mylib")

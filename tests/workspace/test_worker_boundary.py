@@ -8,14 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from small_library import (
-    BASE,
-    HEAD,
-    compare,
-    findings,
-)
+from small_library import BASE, HEAD, findings
 
 import drperf
+from in_process import compare
 from projects import make_repo, write
 
 PACKAGE = Path(drperf.__file__).parent
