@@ -1,4 +1,4 @@
-"""Whose benchmark files run, when the pull request changes them."""
+"""Whose benchmark files run, when the pull request changes them. asv's start the quickest."""
 
 import pytest
 
@@ -13,16 +13,17 @@ BASE = {
         def widened(): return work(2000)
         def repaired(): return work(2000)
     """,
-    "benchmarks/test_lib.py": """
+    "benchmarks/__init__.py": "",
+    "benchmarks/bench_lib.py": """
         import lib
-        def test_resized(benchmark): benchmark(lib.work, 2000)
-        def test_renamed_api(benchmark): benchmark(lib.old_name)
-        def test_new_argument(benchmark): benchmark(lib.widened)
-        def test_enlarged(benchmark): benchmark(lib.grow, 1000)
-        def test_removed(benchmark): benchmark(lib.work, 10)
-        def test_newly_skipped(benchmark): benchmark(lib.work, 10)
-        def test_repaired(benchmark): benchmark(lib.misspelt)
-        def test_bad_edit(benchmark): benchmark(lib.work, 10)
+        def time_resized(): lib.work(2000)
+        def time_renamed_api(): lib.old_name()
+        def time_new_argument(): lib.widened()
+        def time_enlarged(): lib.grow(1000)
+        def time_removed(): lib.work(10)
+        def time_newly_skipped(): lib.work(10)
+        def time_repaired(): lib.misspelt()
+        def time_bad_edit(): lib.work(10)
     """,
 }
 HEAD = {
@@ -33,23 +34,24 @@ HEAD = {
         def widened(scale=1): return work(20000)
         def repaired(): return work(2000)
     """,
-    "benchmarks/test_lib.py": """
-        import lib, pytest
-        def test_resized(benchmark): benchmark(lib.work, 20000)
-        def test_renamed_api(benchmark): benchmark(lib.new_name)
-        def test_new_argument(benchmark): benchmark(lib.widened, scale=1)
-        def test_enlarged(benchmark): benchmark(lib.grow, 400_000_000)
-        @pytest.mark.skip(reason="too slow")
-        def test_newly_skipped(benchmark): benchmark(lib.work, 10)
-        def test_repaired(benchmark): benchmark(lib.repaired)
-        def test_bad_edit(benchmark): benchmark(lib.work, "10")
-        def test_added_for_old_code(benchmark): benchmark(lib.work, 2000)
-        def test_added_for_new_code(benchmark): benchmark(lib.new_name)
-        def test_added_oversized(benchmark): benchmark(lib.grow, 400_000_000)
+    "benchmarks/bench_lib.py": """
+        import lib
+        def time_resized(): lib.work(20000)
+        def time_renamed_api(): lib.new_name()
+        def time_new_argument(): lib.widened(scale=1)
+        def time_enlarged(): lib.grow(400_000_000)
+        def time_newly_skipped(): lib.work(10)
+        def too_slow(): raise NotImplementedError("too slow")
+        time_newly_skipped.setup = too_slow
+        def time_repaired(): lib.repaired()
+        def time_bad_edit(): lib.work("10")
+        def time_added_for_old_code(): lib.work(2000)
+        def time_added_for_new_code(): lib.new_name()
+        def time_added_oversized(): lib.grow(400_000_000)
     """,
-    "benchmarks/test_new_import.py": """
+    "benchmarks/bench_new_import.py": """
         from lib import new_name
-        def test_added_in_new_file(benchmark): benchmark(new_name)
+        def time_added_in_new_file(): new_name()
     """,
 }
 
@@ -65,11 +67,11 @@ def outcome(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "workload", "verdict"),
     [
-        ("test_resized", "head", "unchanged"),
-        ("test_added_for_old_code", "head", "unchanged"),
-        ("test_repaired", "head", "unchanged"),
-        ("test_new_argument", "base", "worse"),
-        ("test_renamed_api", "own", "unchanged"),
+        ("time_resized", "head", "unchanged"),
+        ("time_added_for_old_code", "head", "unchanged"),
+        ("time_repaired", "head", "unchanged"),
+        ("time_new_argument", "base", "worse"),
+        ("time_renamed_api", "own", "unchanged"),
     ],
 )
 def test_both_sides_run_the_same_files_where_they_can(outcome, name, workload, verdict):
@@ -78,7 +80,7 @@ def test_both_sides_run_the_same_files_where_they_can(outcome, name, workload, v
     assert outcome.verdict(name) == verdict
 
 
-@pytest.mark.parametrize("name", ["test_added_for_new_code", "test_added_in_new_file"])
+@pytest.mark.parametrize("name", ["time_added_for_new_code", "time_added_in_new_file"])
 def test_added_means_that_base_cannot_run_it(outcome, name):
     row = outcome.rows[name]
     assert (row["status"], row["failure"]) == ("added", None)
@@ -88,7 +90,7 @@ def test_added_means_that_base_cannot_run_it(outcome, name):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("test_enlarged", "oom"), ("test_added_oversized", "oom"), ("test_bad_edit", "error")],
+    [("time_enlarged", "oom"), ("time_added_oversized", "oom"), ("time_bad_edit", "error")],
 )
 def test_a_benchmark_that_the_change_breaks_on_both_sides_is_its_failure(outcome, name, kind):
     row = outcome.rows[name]
@@ -96,13 +98,13 @@ def test_a_benchmark_that_the_change_breaks_on_both_sides_is_its_failure(outcome
 
 
 def test_removed_and_skipped(outcome):
-    assert outcome.rows["test_removed"]["status"] == "removed"
-    skipped = outcome.rows["test_newly_skipped"]
+    assert outcome.rows["time_removed"]["status"] == "removed"
+    skipped = outcome.rows["time_newly_skipped"]
     assert (skipped["status"], skipped["note"]) == ("skipped", "too slow")
 
 
 def test_the_report_names_the_changed_benchmark_files(outcome):
     assert outcome.report["changed_benchmark_files"] == [
-        "benchmarks/test_lib.py",
-        "benchmarks/test_new_import.py",
+        "benchmarks/bench_lib.py",
+        "benchmarks/bench_new_import.py",
     ]

@@ -21,21 +21,34 @@ REAL_TORCH = "import device, torch\ntorch._register_device_module('privateuseone
 SMALL_TORCH = {
     "torch/__init__.py": "import device as cuda\n__version__ = '0'\nget_num_threads = int"
 }
+# In asv's style, since a worker that needs no pytest starts five times faster.
 SUITE = """
-    import lib, pytest
+    import lib
 
-    @pytest.mark.parametrize("name", [name[5:] for name in vars(lib) if name.startswith("case_")])
-    def test(benchmark, name):
-        benchmark(getattr(lib, f"case_{name}")())
+    class Suite:
+        params = [name[5:] for name in vars(lib) if name.startswith("case_")]
+        call = None  # set up by the first call, since asv's `setup` would run before every one
+
+        def time_case(self, name):
+            self.call = self.call or getattr(lib, f"case_{name}")()
+            self.call()
+
+        def teardown(self, name): self.call = None
 """
 # Each case is a set-up that returns what is timed.
 PRELUDE = """
-    import card, os, pytest, torch
+    import card, os, torch
     from device import Buffer, is_available, launch
+    class SkipNotImplemented(NotImplementedError): ...
+    def skip(reason): raise SkipNotImplemented(reason)
     def kernel(seconds, mebibytes=1):
         held = Buffer(mebibytes)
         return lambda: (held, launch(seconds))
 """
+
+
+def row_of(case):
+    return f"Suite.time_case({case!r})"
 
 
 class Runner:
@@ -66,14 +79,14 @@ class Runner:
     def first_pairs(self, base, head, *cases, **settings):
         """The outcome of one pair of each case."""
         with self._as_controller(), executor(self._repo(base, head), self.env, **settings) as runs:
-            pairs = (first_pair(f"benchmarks/test_it.py::test[{case}]") for case in cases)
+            pairs = (first_pair(f"benchmarks/cases.py::{row_of(case)}") for case in cases)
             return [runs.run(pair, NO_DEADLINE) for pair in pairs]
 
     def _repo(self, base, head):
         files = {
             "lib.py": PRELUDE + base,
-            "benchmarks/test_it.py": SUITE,
-            "conftest.py": REAL_TORCH if self.real_torch else "",
+            "benchmarks/cases.py": SUITE,
+            "benchmarks/__init__.py": REAL_TORCH if self.real_torch else "",
         }
         return make_repo(self.folder / "repo", files, {"lib.py": PRELUDE + (head or base)})
 

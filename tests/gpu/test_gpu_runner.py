@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pynvml
 import pytest
-from simulated_runner import SIMULATOR, Runner
+from simulated_runner import SIMULATOR, Runner, row_of
 
 from drperf.judge import judge
 from drperf.measure.machine import nvml
@@ -16,19 +16,19 @@ from projects import make_repo
 MIB = 2**20
 ONE = "    def case_it(): return kernel(0.002)\n"
 CPU = "    def case_cpu(): return lambda: sum(range(2000))\n"
-SKIPS = "    def case_it(): return kernel(0.002) if is_available() else pytest.skip('no CUDA')\n"
+SKIPS = "    def case_it(): return kernel(0.002) if is_available() else skip('no CUDA')\n"
 UUID = "GPU-5f3c0000-0000-0000-0000-000000000001"
 
 
 def statuses(outcome):
-    return {name[5:-1]: row["status"] for name, row in outcome.rows.items()}
+    return {name.split("'")[1]: row["status"] for name, row in outcome.rows.items()}
 
 
 def test_an_oom_that_our_other_worker_caused_is_not_the_pull_requests(tmp_path):
     base = "    def case_it(): return kernel(0.002, 600)\n"
     outcome = Runner(tmp_path).compare(base, None, "--schedule", "together")
     assert "out of memory" in outcome.stderr
-    row = outcome.rows["test[it]"]
+    row = outcome.rows[row_of("it")]
     assert (outcome.status, row["status"], row["schedule"]) == (0, "compared", "one_at_a_time")
 
 
@@ -75,7 +75,7 @@ def test_a_busy_gpu_is_waited_for(tmp_path, flags, mebibytes):
     runner = Runner(tmp_path, stranger=mebibytes * MIB)
     runner.on_wait = lambda: runner.waited > 60 and runner.set()
     outcome = runner.compare("    def case_it(): return kernel(0.002, 100)\n", None, *flags)
-    assert (outcome.status, outcome.verdict("test[it]")) == (0, "unchanged")
+    assert (outcome.status, outcome.verdict(row_of("it"))) == (0, "unchanged")
     assert "Something else is using the GPU; waiting" in outcome.stderr
     assert 60 < runner.waited < 70
 
@@ -83,7 +83,7 @@ def test_a_busy_gpu_is_waited_for(tmp_path, flags, mebibytes):
 def test_a_stranger_that_stays_makes_every_sample_suspect(tmp_path):
     head = "    def case_it(): return kernel(0.0022)\n"
     outcome = Runner(tmp_path, stranger=100 * MIB).compare(ONE, head, "--gpu-wait", "1s")
-    assert (outcome.status, outcome.verdict("test[it]")) == (2, "inconclusive")
+    assert (outcome.status, outcome.verdict(row_of("it"))) == (2, "inconclusive")
     assert "Something else was using" in outcome.report["warnings"][0]
     assert "throughout 1 benchmark" in outcome.report["problems"][0]
 
@@ -172,4 +172,4 @@ def test_one_at_a_time_a_large_speed_up_is_not_a_hang_on_base(tmp_path):
     base = "    def case_it(): return lambda: __import__('time').sleep(0.01)\n"
     flags = ("--schedule", "one-at-a-time", "--timeout", "5s")
     outcome = Runner(tmp_path).compare(base, "    def case_it(): return int\n", *flags)
-    assert (outcome.status, outcome.verdict("test[it]")) == (0, "better")
+    assert (outcome.status, outcome.verdict(row_of("it"))) == (0, "better")

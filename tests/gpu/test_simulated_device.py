@@ -1,7 +1,7 @@
 """The real worker on a simulated device, which registers with real torch as its own devices do."""
 
 import pytest
-from simulated_runner import Runner
+from simulated_runner import Runner, row_of
 
 MIB = 2**20
 SAME = """
@@ -49,7 +49,7 @@ def troubled(runner):
 
 
 def metric(outcome, name, key):
-    return outcome.rows[f"test[{name}]"]["metrics"].get(key)
+    return outcome.rows[row_of(name)]["metrics"].get(key)
 
 
 def test_real_torch_leads_the_worker_to_the_device(tmp_path):
@@ -86,20 +86,20 @@ def test_a_cpu_benchmark_has_no_gpu_figure(outcome):
 def test_warm_up_counts_in_neither_time_nor_allocated_memory(outcome):
     assert metric(outcome, "autotuned", "time")["head"] < 0.1
     assert metric(outcome, "autotuned", "gpu_memory")["head"] == 10 * MIB
-    assert outcome.rows["test[autotuned]"]["gpu_load"]["head"] == 300 * MIB
+    assert outcome.rows[row_of("autotuned")]["gpu_load"]["head"] == 300 * MIB
 
 
 def test_what_fits_once_runs_one_side_at_a_time(troubled):
     schedules = {name: row["schedule"] for name, row in troubled.rows.items()}
-    assert schedules.pop("test[fits_once]") == "one_at_a_time"
+    assert schedules.pop(row_of("fits_once")) == "one_at_a_time"
     assert set(schedules.values()) == {"together"}
     assert metric(troubled, "fits_once", "time")["verdict"] == "unchanged"
     assert "both do not fit in GPU memory" in troubled.stdout
-    assert "test[fits_once] failed" not in troubled.stderr
+    assert f"{row_of('fits_once')} failed" not in troubled.stderr
 
 
 def test_a_new_oom_gives_its_amounts_and_bases_peak(troubled):
-    row = troubled.rows["test[oom]"]
+    row = troubled.rows[row_of("oom")]
     failure = row["failure"]
     assert (row["status"], failure["kind"], failure["device"]) == ("new_failure", "oom", "gpu")
     sizes = [failure[key] / MIB for key in ("requested", "available", "capacity")]
@@ -109,7 +109,7 @@ def test_a_new_oom_gives_its_amounts_and_bases_peak(troubled):
 
 
 def test_a_sticky_error_is_placed_at_its_launch_and_spares_the_next(troubled):
-    row = troubled.rows["test[bad_index]"]
+    row = troubled.rows[row_of("bad_index")]
     assert (row["status"], row["failure"]["kind"]) == ("new_failure", "error")
     assert "bad_index=True" in row["failure"]["source"]
     assert "index out of range" in (troubled.out / "comment.md").read_text()
