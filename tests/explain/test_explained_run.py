@@ -10,8 +10,9 @@ from drperf.explain.traces import Held
 from drperf.github.display.texts import CheckMessage
 from drperf.model import Report
 from drperf.report.markdown import PullContext, render_comment
+from in_process import compare
 from live_worker import LiveWorker, bare_python
-from projects import compare, make_repo, write
+from projects import make_repo, write
 
 SUITE = """
     import pytest, torch

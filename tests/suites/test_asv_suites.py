@@ -4,8 +4,9 @@ import pytest
 
 from drperf.worker.suites import claim_all
 from drperf.workspace.project.suite import find_suites
+from in_process import compare
 from live_worker import bare_python
-from projects import compare, make_repo, write
+from projects import make_repo, write
 
 CONFIG = """{
     // "benchmark_dir": "elsewhere",

@@ -6,8 +6,9 @@ Scripts with a `Timer` are in tests/explain/test_explained_run.py, to share its 
 import pytest
 
 from drperf.worker.naming import is_selected
+from in_process import compare
 from live_worker import bare_python
-from projects import compare, make_repo
+from projects import make_repo
 
 LIBRARY = "SCALE = {}\ndef work(size=5000): return sum(range(SCALE * size))\n"
 HEAD = {"lib.py": LIBRARY.format(6)}
