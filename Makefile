@@ -7,9 +7,11 @@ INSTALLED := $(VENV)/.installed
 
 install: $(INSTALLED)
 
+# pip would compile on one core. A few of torch's files are for later Pythons, and do not compile.
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile torch==2.13.0 --editable ".[dev]"
+	$(BIN)/python -m compileall -qq -j0 $(VENV)/lib || true
 	touch $@
 
 demo: $(INSTALLED)

@@ -60,9 +60,9 @@ class Session:
         self._ready()
         while True:
             request = self._channel.receive()
-            if request["do"] == "probe":
+            if request["do"] == "find_gpu":
                 available, reason = devices.find_gpu()
-                self._channel.send("probed", available=available, reason=reason)
+                self._channel.send("gpu", available=available, reason=reason)
             else:
                 self._run(request)
 

@@ -1,5 +1,6 @@
 """The three ways in which a metric is sampled and judged. A metric's declaration picks one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -20,7 +21,7 @@ class Probed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MetricKind:
+class MetricKind(ABC):
     name: str  # in report.json and in the config
     label: str  # in the comment
     unit: str
@@ -29,15 +30,16 @@ class MetricKind:
     long_label: str = ""  # in the config's schema, where `label` says too little
 
     def add(self, samples: Any, pair: Mapping[Side, Probed], *, alone: bool, quick: bool) -> Any:
-        """`samples`, which is `None` at first, with what one more pair of processes found."""
-        raise NotImplementedError
+        """`samples`, which is `None` at first, with what its probe found in one more pair."""
+        return samples
 
+    @abstractmethod
     def judge(self, samples: Any, threshold: float, suite_size: int) -> Finding:
-        raise NotImplementedError
+        """The verdict so far, and whether more pairs are needed."""
 
 
 class TimeMetric(MetricKind):
-    """Many blocks of calls in each process, with the sides taking turns."""
+    """Many blocks of calls in each process. The controller times them in turns, with no probe."""
 
     def judge(self, samples: tuple[TimeSample, ...], threshold: float, suite_size: int) -> Finding:
         return judge_time(samples, threshold, suite_size)

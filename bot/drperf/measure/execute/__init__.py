@@ -15,7 +15,7 @@ from drperf.measure.plan.subjects import Listing, Suite
 from drperf.measure.progress import Progress
 from drperf.measure.stops import NotMeasured, WrongCode
 from drperf.measure.workers.launcher import Launcher
-from drperf.measure.workers.orders import Orders
+from drperf.measure.workers.orders import OrderWriter
 from drperf.measure.workers.pool import Pool
 from drperf.measure.workers.worker import Limits
 from drperf.model import Machine, Settings, Side
@@ -34,7 +34,7 @@ class Executor:
     ) -> None:
         self._workspace = workspace
         self._limits = Limits(settings.timeout, deadline, settings.memory_limit)
-        orders = Orders(workspace, settings.commands, settings.keyword)
+        orders = OrderWriter(workspace, settings.commands, settings.keyword)
         self.pool = Pool(workspace, orders, Launcher(workspace, settings.threads))
         self.gpu = GpuGuard(self.pool, self._limits, progress, settings.gpu, settings.gpu_wait)
         self._pairs = PairRunner(self.pool, self.gpu, minds_room=settings.schedule != "together")

@@ -21,7 +21,7 @@ _OTHER_DRIVERS = ("/dev/kfd", "/dev/dxg")  # AMD's, and WSL's
 _BUSY_UTILISATION, _BUSY_MEMORY = 10, 0.2  # a desktop's display stays below both
 _SOME_MEMORY = 0.05
 _POLL = 0.2
-_LONGEST_PROBE = 300.0  # outside the budget, since the verdict depends on it
+_LONGEST_SEARCH = 300.0  # outside the budget, since the verdict depends on it
 _LINGER = 1.0  # for this long, the driver still counts our own stopped workers
 
 
@@ -155,8 +155,8 @@ class GpuGuard:
             raise RunnerFault(_vanished(str(error))) from None
 
     def _why_missing(self) -> str | None:
-        limits = replace(self._limits, deadline=time.monotonic() + _LONGEST_PROBE)
-        available, reason = self._pool.probe_gpu(limits)
+        limits = replace(self._limits, deadline=time.monotonic() + _LONGEST_SEARCH)
+        available, reason = self._pool.find_gpu(limits)
         if available is None and not self._gpus and not any(map(os.path.exists, _OTHER_DRIVERS)):
             return "no driver reports one"
         return reason if available is False else None

@@ -9,7 +9,7 @@ from drperf.worker.suites.found import Source
 from drperf.workspace.trees import Tree, Workspace
 
 
-class Orders:
+class OrderWriter:
     def __init__(
         self, workspace: Workspace, commands: Sequence[Command], keyword: str | None
     ) -> None:

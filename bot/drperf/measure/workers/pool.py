@@ -11,7 +11,7 @@ from drperf.measure.plan.outcomes import Failed
 from drperf.measure.plan.subjects import Listing
 from drperf.measure.stops import NotMeasured
 from drperf.measure.workers.launcher import Launcher
-from drperf.measure.workers.orders import Orders
+from drperf.measure.workers.orders import OrderWriter
 from drperf.measure.workers.replies import Ready
 from drperf.measure.workers.worker import Limits, Worker
 from drperf.workspace.trees import Tree, Workspace
@@ -22,7 +22,7 @@ Files = Sequence[str] | None  # all that a quick start imports; `None` for a ful
 
 
 class Pool:
-    def __init__(self, workspace: Workspace, orders: Orders, launcher: Launcher) -> None:
+    def __init__(self, workspace: Workspace, orders: OrderWriter, launcher: Launcher) -> None:
         self.workspace = workspace
         self.launcher = launcher
         self.facts: Ready | None = None  # what a worker said of its interpreter
@@ -78,16 +78,16 @@ class Pool:
     def forget_listings(self) -> None:
         self._listings.clear()
 
-    def probe_gpu(self, limits: Limits) -> tuple[bool | None, str]:
+    def find_gpu(self, limits: Limits) -> tuple[bool | None, str]:
         """Whether a new process can use a GPU, and if not, why. Base's, as head may be broken."""
         (worker,) = self.start((self.workspace.tree("base", "base"),), None, limits)
         try:
-            probed = worker.probe_gpu()
+            found = worker.find_gpu()
         except NotMeasured as stopped:
             return False, _failed(stopped).failure.message
         finally:
             self._discard(worker)  # what it imported to find out is not the suite's
-        return probed.available, probed.reason
+        return found.available, found.reason
 
     def stop(self) -> None:
         self._shared = None

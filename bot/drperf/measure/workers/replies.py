@@ -43,8 +43,8 @@ class GpuUse(Record):
     cards: tuple[Card, ...]
 
 
-class GpuProbed(Record):
-    event: Literal["probed"]
+class GpuFound(Record):
+    event: Literal["gpu"]
     available: bool | None  # `None` where no library that could use a GPU is installed
     reason: str
 
@@ -136,5 +136,5 @@ class Reaped(Record):
     status: int | None
 
 
-Reply = Unusable | Importing | Ready | GpuProbed | Opened | Block | Traced | Counted | Done
+Reply = Unusable | Importing | Ready | GpuFound | Opened | Block | Traced | Counted | Done
 REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="event")])

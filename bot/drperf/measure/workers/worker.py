@@ -22,7 +22,7 @@ from drperf.measure.workers.replies import (
     Block,
     Counted,
     Done,
-    GpuProbed,
+    GpuFound,
     GpuUse,
     Importing,
     Opened,
@@ -175,10 +175,10 @@ class Worker:
         units = {name: found.unit for name, found in own.items()}
         return Readout(probed, units, done.group, done.extra_info)
 
-    def probe_gpu(self) -> GpuProbed:
-        self.process.send({"do": "probe"})
+    def find_gpu(self) -> GpuFound:
+        self.process.send({"do": "find_gpu"})
         reply = self._receive(max(self.limits.timeout, _SHORTEST_START), watch=False)
-        if not isinstance(reply, GpuProbed):
+        if not isinstance(reply, GpuFound):
             self._die(Ending("nonsense"))
         return reply
 
