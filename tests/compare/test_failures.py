@@ -90,9 +90,12 @@ def repo(tmp_path_factory):
         "abort.py": "",
         "benchmarks/test_syntax.py": IMPORTS.format("syntax").replace("test_it", "test_syntax"),
         "benchmarks/test_abort.py": IMPORTS.format("abort").replace("test_it", "test_abort"),
+        "mended.py": "raise OSError('on base only')",
+        "benchmarks/test_mended.py": IMPORTS.format("mended").replace("test_it", "test_fixed"),
         "benchmarks/test_missing.py": IMPORTS.format("not_installed_anywhere"),
     }
     head = {"lib.py": HEAD, "syntax.py": "def (", "abort.py": "import os; os.abort()"}
+    head["mended.py"] = ""
     return make_repo(tmp_path_factory.mktemp("failures") / "repo", base, head)
 
 
@@ -167,6 +170,9 @@ def test_failures_that_are_not_the_pull_requests(outcome):
     assert rows["test_broken"]["status"] == "broken_on_base"
     assert rows["benchmarks/test_missing.py"]["status"] == "broken_on_base"
     assert "not_installed_anywhere" in rows["benchmarks/test_missing.py"]["failure"]["message"]
+    assert rows["test_fixed"]["status"] == "fixed"
+    assert "on base only" in rows["test_fixed"]["failure"]["message"]
+    assert "on base only" in (outcome.out / rows["test_fixed"]["failure"]["log"]).read_text()
     assert rows["test_flaky"]["status"] == "flaky"
     assert outcome.verdict("test_flaky") == "unchanged"
 
@@ -184,16 +190,24 @@ def test_the_log_has_the_output_and_the_traceback(outcome):
     assert 'File "lib.py", line 10' in log
 
 
-def test_only_the_logs_that_the_report_names_are_kept(outcome):
-    named = {row["failure"]["log"] for row in outcome.rows.values() if row["failure"]} - {None}
-    assert {f"logs/{file.name}" for file in (outcome.out / "logs").iterdir()} == named
-
-
 def test_a_hang_leaves_no_process_behind(failures, state):
     children = [int(pid) for pid in (state / "children").read_text().split()]
     assert children
     for pid in children:
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
+
+
+def test_sides_that_cannot_share_the_machine_run_one_at_a_time(tmp_path):
+    suite = """
+        import fcntl, os
+        lock = open(os.environ["LOCK"], "w")
+        def time_exclusive(): fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    """
+    repo = make_repo(tmp_path / "repo", {"benchmarks/lock.py": suite}, {})
+    outcome = compare(repo, "--threshold", "200%", env={"LOCK": str(tmp_path / "lock")})
+    row = outcome.rows["time_exclusive"]
+    assert (row["status"], row["schedule"], row["failure"]) == ("compared", "one_at_a_time", None)
+    assert outcome.status == 0
 
 
 @pytest.mark.parametrize(

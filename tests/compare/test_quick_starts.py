@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -93,9 +94,11 @@ def test_torch_keeps_its_threads_and_cores_where_the_suite_asks(tmp_path):
     """
     repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": suite}, {})
     with executor(repo) as running:
-        pairs = (first_pair(f"benchmarks/test_it.py::{name}") for name in ("test_two", "test_one"))
-        two, one = (running.run(pair, NO_DEADLINE) for pair in pairs)
-    assert (two.time.clock, bool(one.time.head)) == ("wall", True)
+        two, one = (first_pair(f"benchmarks/test_it.py::test_{name}") for name in ("two", "one"))
+        forked = [replace(pair, files=("benchmarks/test_it.py",)) for pair in (one, two)]
+        times = [running.run(pair, NO_DEADLINE).time for pair in (two, one, *forked)]
+    assert all(time.head for time in times)
+    assert times[0].clock == times[3].clock == "wall"
 
 
 def test_a_benchmark_with_one_thread_is_pinned_to_one_core(tmp_path):

@@ -6,6 +6,7 @@ import os
 import runpy
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -77,9 +78,10 @@ class Runner:
             return compare(repo, *flags, env=self.env)
 
     def first_pairs(self, base, head, *cases, **settings):
-        """The outcome of one pair of each case."""
+        """The outcome of one pair of each case, and then of the first after a quick start."""
         with self._as_controller(), executor(self._repo(base, head), self.env, **settings) as runs:
-            pairs = (first_pair(f"benchmarks/cases.py::{row_of(case)}") for case in cases)
+            pairs = [first_pair(f"benchmarks/cases.py::{row_of(case)}") for case in cases]
+            pairs.append(replace(pairs[0], files=("benchmarks/cases.py",), expects_gpu=True))
             return [runs.run(pair, NO_DEADLINE) for pair in pairs]
 
     def _repo(self, base, head):

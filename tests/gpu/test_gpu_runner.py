@@ -8,6 +8,7 @@ import pytest
 from simulated_runner import SIMULATOR, Runner, row_of
 
 from drperf.judge import judge
+from drperf.measure.endings import suspect_throughout
 from drperf.measure.machine import nvml
 from drperf.measure.machine.gpu_lock import GpuLock
 from drperf.model import Measurement, Run, Thresholds
@@ -89,10 +90,11 @@ def test_a_stranger_that_stays_makes_every_sample_suspect(tmp_path):
 
 
 def test_a_throttled_card_makes_a_sample_suspect(tmp_path):
-    (measured,) = Runner(tmp_path, throttled=0x40).first_pairs(ONE, None, "it")
+    measured, _ = Runner(tmp_path, throttled=0x40).first_pairs(ONE, None, "it")
     row = Measurement(id="it", status="compared", time=(measured.time,))
     report = judge(Run(base="a" * 40, head="b" * 40, benchmarks=(row,)), Thresholds())
     assert (measured.time.suspicion, "throttled" in report.warnings[0]) == ("throttling", True)
+    assert "throughout 1 benchmark" in suspect_throughout([row])[0]
 
 
 def test_an_oom_beside_a_stranger_is_nobodys_verdict(tmp_path):

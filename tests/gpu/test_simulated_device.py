@@ -54,8 +54,10 @@ def metric(outcome, name, key):
 
 def test_real_torch_leads_the_worker_to_the_device(tmp_path):
     runner, cases = Runner(tmp_path, real_torch=True), ("slower", "grows", "autotuned", "cpu")
-    slower, grows, autotuned, cpu = runner.first_pairs(SAME + BASE, SAME + HEAD, *cases, gpu=True)
-    assert min(slower.time.base) >= 0.002 and min(slower.time.head) >= 0.01
+    outcomes = runner.first_pairs(SAME + BASE, SAME + HEAD, *cases, gpu=True)
+    slower, grows, autotuned, cpu, forked = outcomes
+    for each in (slower, forked):
+        assert min(each.time.base) >= 0.002 and min(each.time.head) >= 0.01
     peaks = [
         each.readouts[side].probed["gpu_memory"].value / MIB
         for each in (grows, autotuned)

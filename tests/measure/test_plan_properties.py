@@ -77,7 +77,7 @@ def test_every_history_ends_and_no_failure_is_blamed_on_one_try(seed, schedule):
             first = max(i for i, (attempt, _) in enumerate(earlier) if isinstance(attempt, Pair))
             tries = [found for _, found in earlier[first:] if isinstance(found, Failed)]
             assert len(tries) >= 2 and {each.side for each in tries} == {"head"}
-            assert not earlier[first][0].quick and not tries[-1].is_runners
+            assert not earlier[first][0].quick and not tries[-1].is_runners_fault
     if row.status == "compared":
         assert row.time and all(pair.base and pair.head for pair in row.time)
     if row.status in ("added", "fixed"):

@@ -146,3 +146,14 @@ def test_the_worst_of_each_kind_is_profiled_even_when_time_is_short(monkeypatch)
     assert [row.metrics for row in bench.report().benchmarks] == [
         row.metrics for row in before.benchmarks
     ]
+
+
+def test_an_interrupt_while_a_benchmark_is_entered_leaves_the_others_rows(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    ledger = Bench(monkeypatch, a=PASS).ledger
+    monkeypatch.setattr("drperf.measure.ledger.next_step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ledger.enter(History(Collected("b::it")))
+    assert [row.id for row in ledger.rows()] == ["a::it"]

@@ -186,3 +186,10 @@ def test_a_failure_that_is_still_being_checked_is_no_pass_and_no_blame():
         history = history.then(pair, answer(pair))
     row = row_so_far(history, next_step(history, POLICY))
     assert (row.status, row.failure) == ("unmeasured", HEAD.failure)
+
+
+def test_a_flake_counts_only_against_the_lineup_that_had_it():
+    row, _ = play(HEAD, PASS, BASE, BASE, BASE, then=PASS, subject=EDITED)
+    assert (row.status, row.workload, row.failure) == ("compared", "base", None)
+    row, _ = play(HEAD, PASS, BASE, BASE, BASE, PASS)
+    assert (row.status, row.failure) == ("fixed", BASE.failure)

@@ -15,10 +15,13 @@ class Ledger:
         self.histories: dict[str, AnyHistory] = {}
         self.changes = 0
         self._steps: dict[str, Attempt | Measurement] = {}
+        self._rows: dict[str, Measurement] = {}  # of those that are open, as last worked out
 
     def enter(self, history: AnyHistory) -> None:
-        self.histories[history.name] = history
+        # In this order, so that an interrupt leaves no history without a step.
         self._steps[history.name] = next_step(history, self.policy)
+        self._rows.pop(history.name, None)
+        self.histories[history.name] = history
         self.changes += 1
 
     def record(self, attempt: Attempt, outcome: Outcome) -> None:
@@ -31,7 +34,11 @@ class Ledger:
 
     def row(self, name: str) -> Measurement:
         step = self._steps[name]
-        return step if isinstance(step, Measurement) else row_so_far(self.histories[name], step)
+        if isinstance(step, Measurement):
+            return step
+        if name not in self._rows:
+            self._rows[name] = row_so_far(self.histories[name], step)
+        return self._rows[name]
 
     def rows(self) -> list[Measurement]:
         return [self.row(name) for name in self.histories]

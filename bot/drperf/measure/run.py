@@ -55,7 +55,6 @@ class Measuring:
         finally:
             self._executor.close()
             run = recorder.save(rows or ledger.rows())
-        self._executor.logs.keep_only(row.failure for row in run.benchmarks if row.failure)
         return run
 
     def _measure(self, exact_pairs: int | None) -> list[str]:
@@ -88,7 +87,7 @@ class Measuring:
             )
         self._ledger.policy = Policy(settings.thresholds, len(names), exact_pairs)
         ours = [suite.collected(name, schedule) for name in names if name in chosen]
-        for subject in ours:
+        for subject in self._executor.with_causes(ours):
             self._ledger.enter(History(subject))
         found = list(rules_for(settings.parity, names, ours, filtered=bool(settings.keyword)))
         ids = stable_ids((name for name, _ in found), str(self._workspace.scratch))

@@ -1,8 +1,9 @@
 """Carrying out attempts. All that measuring does to the machine starts here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.execute.logs import Logs
@@ -10,6 +11,7 @@ from drperf.measure.execute.pairs import PairRunner, Slot
 from drperf.measure.execute.profiling import Profiler
 from drperf.measure.machine import describe_machine
 from drperf.measure.plan.attempts import Attempt, Check, Pair, Profile, Recompile
+from drperf.measure.plan.history import Collected
 from drperf.measure.plan.outcomes import BadStart, Failed, Measured, NoRoom, Outcome
 from drperf.measure.plan.subjects import Listing, Suite
 from drperf.measure.progress import Progress
@@ -39,7 +41,7 @@ class Executor:
         self.gpu = GpuGuard(self.pool, self._limits, progress, settings.gpu, settings.gpu_wait)
         self._pairs = PairRunner(self.pool, self.gpu, minds_room=settings.schedule != "together")
         self._profiler = Profiler(self.pool, workspace.changed_files)
-        self.logs = Logs(out)
+        self._logs = Logs(out)
         self._shared_checks: dict[object, Outcome] = {}
 
     def run(self, attempt: Attempt, slot: Slot) -> Outcome:
@@ -75,12 +77,24 @@ class Executor:
         if head.errors or base.errors:
             scratch.require_room()
         return Suite(
-            self._with_causes(head),
-            self._with_causes(base),
+            head,
+            base,
             self._listing("base", "head"),
             files_changed=bool(workspace.changed_benchmark_files),
             title=", ".join(workspace.suites),
         )
+
+    def with_causes(self, subjects: Iterable[Collected]) -> Iterator[Collected]:
+        """Each error that stops one from loading gets its log, and a check for a stranger."""
+        known: dict[tuple[str, int], Failed] = {}
+        for subject in subjects:
+            file, errors = subject.name.partition("::")[0], dict[str, Any]()
+            # Base's two trees share one log, which its own files write last.
+            for tree in ("on_head", "on_base_with_heads_files", "on_base"):
+                if isinstance(failed := getattr(subject, tree), Failed):
+                    key = file, id(failed)
+                    errors[tree] = known[key] = known.get(key) or self._with_cause(file, failed)
+            yield replace(subject, **errors)
 
     def end_pass(self) -> None:
         self.pool.stop()
@@ -126,13 +140,13 @@ class Executor:
             return outcome
         self.gpu.require_present()
         scratch.require_room()
-        return self.logs.keep(pair.name, outcome) if isinstance(outcome, Failed) else outcome
+        return self._logs.keep(pair.name, outcome) if isinstance(outcome, Failed) else outcome
 
     def _check(self, check: Check, limits: Limits) -> Outcome:
         if check.shared_as in self._shared_checks:
             return self._shared_checks[check.shared_as]
-        if check.failed.needs_gpu_room:
-            self.gpu.wait_until_free()
+        if check.failed.needs_gpu_room:  # as after running out of GPU memory
+            self.gpu.wait_until_free()  # for `gpu-wait` at most; the check then runs in any case
         outcome = self._run_by_itself(check, limits)
         if isinstance(outcome, Failed):
             return self._with_cause(check.name, outcome, check.failed.needs_gpu_room)
@@ -160,11 +174,7 @@ class Executor:
     def _listing(self, code: Side, files: Side) -> Listing:
         return self.pool.listing(self._workspace.tree(code, files), self._limits)
 
-    def _with_causes(self, listing: Listing) -> Listing:
-        errors = {path: self._with_cause(path, failed) for path, failed in listing.errors.items()}
-        return replace(listing, errors=errors)
-
     def _with_cause(self, name: str, failed: Failed, needs_gpu_room: bool = False) -> Failed:
-        """`failed` with its log, and with whether a stranger on the GPU may be to blame."""
+        """`failed` with its log, and with whether another program on the GPU may be to blame."""
         crowded = (needs_gpu_room or failed.needs_gpu_room) and self.gpu.is_taken()
-        return self.logs.keep(name, replace(failed, beside_stranger=crowded))
+        return self._logs.keep(name, replace(failed, beside_stranger=crowded))

@@ -2,12 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from drperf.measure.plan.outcomes import Failed
-from drperf.model import Failure
 from drperf.storage import write_text
 
 LOGS = "logs"
@@ -31,7 +29,3 @@ class Logs:
         self._lengths[name] = len(text)
         write_text(self._out / name, text)
         return replace(failed, failure=failed.failure.model_copy(update={"log": name}), log="")
-
-    def keep_only(self, reported: Iterable[Failure]) -> None:
-        for name in self._lengths.keys() - {failure.log for failure in reported}:
-            (self._out / name).unlink(missing_ok=True)

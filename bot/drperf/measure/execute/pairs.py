@@ -101,6 +101,7 @@ class PairRunner:
     ) -> tuple[list[Worker], TimeSample | None, dict[Side, Readout]]:
         """Each side in a new process that runs nothing else, with no other alive."""
         workers, times, readouts = [], {}, {}
+        limits = replace(limits, timeout=min(limits.timeout, pair.timeout))
         for tree in _in_order(pair, trees):
             workers += self._pool.start((tree,), pair.files, limits)
             _open(pair, workers[-1], turns, None)
@@ -132,8 +133,7 @@ def _in_order(pair: Pair, sides: Sequence[_Runner]) -> Sequence[_Runner]:
 
 
 def _open(pair: Pair, worker: Worker, turns: Turns, following: str | None) -> None:
-    timeout = pair.quick_timeout if pair.quick else math.inf
-    worker.open(pair.lineup.parts[worker.side].benchmark, following, timeout=timeout)
+    worker.open(pair.lineup.parts[worker.side].benchmark, following, timeout=pair.timeout)
     # A GPU works on while the calling thread waits for a core, so only the wall clock is right.
     if worker.gpu:
         turns.pace = replace(turns.pace, parallel=True)
@@ -144,7 +144,7 @@ def _open(pair: Pair, worker: Worker, turns: Turns, following: str | None) -> No
 def _opens(pair: Pair, worker: Worker, following: str | None) -> bool:
     try:
         if not worker.is_open:
-            worker.open(pair.lineup.parts[worker.side].benchmark, following)
+            worker.open(pair.lineup.parts[worker.side].benchmark, following, timeout=pair.timeout)
     except NotMeasured as stopped:
         if isinstance(stopped.outcome, Failed):
             worker.process.end(Ending("exit"))  # a failure may leave memory or a device unusable

@@ -68,6 +68,10 @@ class Pair:
     def quick(self) -> bool:
         return self.files is not None
 
+    @property
+    def timeout(self) -> float:
+        return self.quick_timeout if self.quick else math.inf
+
 
 @dataclass(frozen=True)
 class Check:

@@ -1,6 +1,5 @@
 """All that is remembered of a benchmark: what collecting found, and each attempt's outcome."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -91,14 +90,15 @@ class History(Generic[Subject]):
                 found.append((attempt, outcome))
         return found
 
-    def flakes(self, schedule: Schedule) -> Sequence[Failed]:
-        """The failures under that schedule that did not happen again when they were repeated."""
-        found, current = [], None
+    @property
+    def flakes(self) -> list[tuple[Lineup, Failed]]:
+        """The failures that did not happen again when they were repeated."""
+        found, lineup = [], None
         for attempt, outcome in self.steps:
             if isinstance(attempt, Pair):
-                current = attempt.lineup.schedule
-            elif isinstance(attempt, Check) and current == schedule and clears(attempt, outcome):
-                found.append(attempt.failed)
+                lineup = attempt.lineup
+            elif isinstance(attempt, Check) and lineup and disproves_failure(attempt, outcome):
+                found.append((lineup, attempt.failed))
         return found
 
     @property
@@ -109,8 +109,8 @@ class History(Generic[Subject]):
 AnyHistory = History[Any]
 
 
-def clears(check: Check, outcome: Outcome) -> bool:
-    """A repeat that passes with blocking launches proves nothing, since they can hide a race."""
+def disproves_failure(check: Check, outcome: Outcome) -> bool:
+    """Whether a repeat did anything but fail. One with blocking launches may hide a race."""
     return check.purpose == "repeat" and not check.blocking and not isinstance(outcome, Failed)
 
 

@@ -51,7 +51,7 @@ class Failed:
     beside_stranger: bool = False  # a process that is not ours held the card
 
     @property
-    def is_runners(self) -> bool:
+    def is_runners_fault(self) -> bool:
         """No change to the project could mend it."""
         return self.failure.kind in RUNNER_FAULTS
 

@@ -38,7 +38,7 @@ def sampled_row(history: AnyHistory, lineup: Lineup) -> Measurement:
             status, failure = "fixed", base.with_own_files.failure
         else:
             status, note = "added", said_of_base(base.trouble)
-    if flakes := history.flakes(lineup.schedule):
+    if flakes := [failed for where, failed in history.flakes if where == lineup]:
         status = status if status in ("added", "fixed") else "flaky"
         failure = flakes[-1].failure
         note = f"It failed on {flakes[-1].side}, then passed in a fresh process."

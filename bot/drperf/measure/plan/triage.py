@@ -1,7 +1,15 @@
 """Whose fault it is when a side gives no sample, and how to go on.
 
-A failure is first repeated with no other process alive. One that repeats on head is then tried
-on base, and is the change's only if base does not fail too.
+A failure, such as head running out of memory, is first repeated with no other process alive.
+
+- The repeat passes or skips. If the sides may have crowded each other, they go on one at a time.
+  Otherwise the row is `flaky` and sampling goes on, until a second such failure ends it.
+- It fails through the runner's fault, such as a full disk, or while another program holds the GPU.
+  The row is `unmeasured`.
+- It fails on head, so base is tried. The row is `broken_on_base` if base fails too, and a
+  `new_failure` if it does not.
+- It fails on base, so head runs by itself. The row is `fixed` if head passes, unless base can run
+  it with its own benchmark files; then the sides are compared with those.
 
 Each function returns a `Check` to run, the finished row, or the lineup to go on sampling with.
 """
@@ -10,7 +18,7 @@ from dataclasses import replace
 
 from drperf.judge.metrics import PEAKS
 from drperf.measure.plan.attempts import BaseCannotRun, Check, Lineup, Part
-from drperf.measure.plan.history import Collected, History, clears
+from drperf.measure.plan.history import Collected, History, disproves_failure
 from drperf.measure.plan.outcomes import Absent, Failed, Measured, NoRoom, Skipped, Trouble
 from drperf.measure.plan.rows import empty_row, said_of_base, sampled_row, with_readouts
 from drperf.model import Measurement, Side
@@ -46,23 +54,24 @@ def one_at_a_time(lineup: Lineup, because: str | None) -> Lineup:
 def _after_failure(history: History[Collected], failed: Failed) -> Decision:
     """Repeat it until it has passed once or failed often enough."""
     repeats, latest = history.checks("repeat"), failed
-    if any(clears(*repeat) for repeat in repeats):
+    if any(disproves_failure(*repeat) for repeat in repeats):
         return _after_flake(history, failed)
     failures = [outcome for _, outcome in repeats if isinstance(outcome, Failed)]
     for again in failures:
         latest = replace(again, blocks=max(again.blocks, latest.blocks, key=len))
     if len(failures) >= _REPEATS.get(failed.failure.kind, 1):
         return _excused(history, latest) or _after_trouble(history, latest)
+    # Blocking launches place a kernel's error at its line. If they hid it, go without them.
     in_kernel = (latest.failure.kind, latest.failure.device) == ("error", "gpu")
-    hidden_by_blocking = bool(repeats) and not isinstance(repeats[-1][1], Failed)
+    just_passed = bool(repeats) and not isinstance(repeats[-1][1], Failed)
     part = history.lineup.parts[failed.side]
-    return Check(history.name, "repeat", part, latest, in_kernel and not hidden_by_blocking)
+    return Check(history.name, "repeat", part, latest, blocking=in_kernel and not just_passed)
 
 
 def _after_flake(history: History[Collected], failed: Failed) -> Decision:
     """It passes by itself, so it is flaky or it cannot share the machine with the other side."""
     lineup = history.lineup
-    again = len(history.flakes(lineup.schedule)) >= _MOST_FLAKES
+    again = sum(where.schedule == lineup.schedule for where, _ in history.flakes) >= _MOST_FLAKES
     crowded = failed.failure.kind in ("oom", "shm") or failed.needs_gpu_room
     if lineup.schedule == "together" and (crowded or (again and not history.passed(lineup))):
         return one_at_a_time(lineup, "it fails only beside the other side")
@@ -125,7 +134,7 @@ def _after_collecting(history: History[Collected]) -> Decision:
 
 
 def _head_cannot_load(history: History[Collected], failed: Failed) -> Decision:
-    """Once one of the benchmarks that this error stops has run on base, the error is new."""
+    """Head's import error is new if base runs any of the benchmarks that it stops."""
     subject = history.subject
     if subject.whole_file:
         if isinstance(subject.on_base, Failed):
@@ -147,7 +156,7 @@ def _both_fail(
 
 def _excused(history: History[Collected], failed: Failed) -> Measurement | None:
     """The row, if the failure is the runner's and so says nothing of either side."""
-    if failed.is_runners:
+    if failed.is_runners_fault:
         return empty_row(history, "unmeasured", failed.failure)
     if failed.beside_stranger:
         return empty_row(history, "unmeasured", failed.failure, "Something else was using the GPU.")

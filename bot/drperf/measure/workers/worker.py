@@ -213,7 +213,7 @@ class Worker:
                 self._die(Ending("kernel_oom"))
             # Suites skip what does not fit, which would hide a new out-of-memory failure.
             failed = failures.failed(self.side, failure, self._log(), self._blocks)
-            if reply.skip is None or failure.kind == "oom" or failed.is_runners:
+            if reply.skip is None or failure.kind == "oom" or failed.is_runners_fault:
                 raise NotMeasured(failed)
         if reply.skip is not None:
             raise NotMeasured(failures.skipped(self.side, reply.skip))

@@ -2,6 +2,10 @@
 
 A module has the name of its metric in `judge/metrics/`. A whole probe, `page_faults.py`:
 
+    from resource import RUSAGE_SELF, getrusage
+
+    from . import Probe
+
     class PageFaults(Probe):
         def warmed_up(self) -> None:
             self._before = getrusage(RUSAGE_SELF).ru_minflt
