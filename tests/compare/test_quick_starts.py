@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from drperf.measure.plan.attempts import Recompile
 from in_process import NO_DEADLINE, compare, drperf, executor, first_pair
 from projects import make_repo
 
@@ -99,6 +100,22 @@ def test_torch_keeps_its_threads_and_cores_where_the_suite_asks(tmp_path):
         times = [running.run(pair, NO_DEADLINE).time for pair in (two, one, *forked)]
     assert all(time.head for time in times)
     assert times[0].clock == times[3].clock == "wall"
+
+
+def test_each_side_compiles_into_its_own_folder_and_into_a_new_one_when_asked(tmp_path):
+    suite = """
+        import os
+        print(os.environ["TORCHINDUCTOR_CACHE_DIR"], file=open(os.environ["LOG"], "a"))
+        def time_it(): pass
+    """
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": suite}, {})
+    pair, log = first_pair("benchmarks/it.py::time_it"), tmp_path / "log"
+    with executor(repo, {"LOG": str(log)}) as running:
+        for attempt in (pair, pair, Recompile(pair.name), pair):
+            running.run(attempt, NO_DEADLINE)
+            running.end_pass()
+    folders = log.read_text().splitlines()
+    assert (len(folders), len(set(folders[:4])), len(set(folders))) == (6, 2, 4)
 
 
 def test_a_benchmark_with_one_thread_is_pinned_to_one_core(tmp_path):

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 from outcomes import MIB, POLICY, SOUND, passes, play, verdicts
 
+from drperf.judge.metrics.kinds import Probed
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS
 from drperf.measure.plan.attempts import Pair, Recompile
-from drperf.measure.plan.outcomes import Pace
+from drperf.measure.plan.outcomes import Measured, Pace, Readout
 from drperf.model import GpuLoad
 
 
@@ -56,6 +57,16 @@ def test_memory_that_moves_with_the_order_is_measured_in_processes_of_its_own():
 def test_an_unchanged_peak_is_not_worth_another_slow_pair():
     assert len(play(then=passes(time=None, seconds=100))[1]) == 1
     assert len(play(then=passes(time=None, seconds=1))[1]) == FEWEST_PAIRS
+
+
+def test_a_noisy_figure_of_the_suites_own_gets_more_pairs():
+    def scores(base, head):
+        sides = {"base": base, "head": head}.items()
+        return Measured({side: Readout({"score": Probed(v)}, {"score": "pt"}) for side, v in sides})
+
+    assert len(play(then=scores(5, 5))[1]) == FEWEST_PAIRS
+    row, pairs = play(*[scores(5, 9), scores(9, 5)] * (MOST_PAIRS // 2))
+    assert (len(pairs), verdicts(row)) == (MOST_PAIRS, {"score": "inconclusive"})
 
 
 def test_a_system_that_reports_no_memory_still_gets_a_time():
