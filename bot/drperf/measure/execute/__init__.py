@@ -176,5 +176,5 @@ class Executor:
 
     def _with_cause(self, name: str, failed: Failed, needs_gpu_room: bool = False) -> Failed:
         """`failed` with its log, and with whether another program on the GPU may be to blame."""
-        crowded = (needs_gpu_room or failed.needs_gpu_room) and self.gpu.is_taken()
-        return self._logs.keep(name, replace(failed, beside_stranger=crowded))
+        taken = (needs_gpu_room or failed.needs_gpu_room) and self.gpu.is_taken()
+        return self._logs.keep(name, replace(failed, beside_stranger=taken))

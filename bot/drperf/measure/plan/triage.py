@@ -1,11 +1,12 @@
 """Whose fault it is when a side gives no sample, and how to go on.
 
 A failure, such as head running out of memory, is first repeated with no other process alive.
+After a quick start it does not count, and the pair is run again with a full one.
 
-- The repeat passes or skips. If the sides may have crowded each other, they go on one at a time.
+- The repeat does not fail. If the sides may have crowded each other, they go on one at a time.
   Otherwise the row is `flaky` and sampling goes on, until a second such failure ends it.
-- It fails through the runner's fault, such as a full disk, or while another program holds the GPU.
-  The row is `unmeasured`.
+- A side fails through the runner's fault, such as a full disk, or while another program holds the
+  GPU. The row is `unmeasured`.
 - It fails on head, so base is tried. The row is `broken_on_base` if base fails too, and a
   `new_failure` if it does not.
 - It fails on base, so head runs by itself. The row is `fixed` if head passes, unless base can run
