@@ -11,7 +11,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --no-compile torch==2.13.0 --editable ".[dev]"
-	$(BIN)/python -m compileall -qq -j0 $(VENV)/lib || true
+	$(BIN)/python -m compileall -qq -j0 -x '/tests/|/testing/_internal/' $(VENV)/lib || true
 	touch $@
 
 demo: $(INSTALLED)

@@ -14,6 +14,7 @@ from drperf.measure.execute import Executor
 from drperf.measure.execute.pairs import Slot
 from drperf.measure.plan import next_step
 from drperf.measure.plan.history import Collected, History, Policy
+from drperf.measure.scheduler import Scheduler
 from drperf.model import Settings, Thresholds
 from drperf.report.progress_display import LogProgress
 from drperf.workspace.build.install import InstallOptions
@@ -48,9 +49,11 @@ def drperf(*args, out, cwd=".", env=None):
     return Outcome(status, stdout.getvalue(), errors, out)
 
 
-def compare(repo, *args, env=None):
-    out = repo.parent / f"{repo.name}-out"
-    return drperf("compare", "--threshold", GROSS, *args, out=out, cwd=repo, env=env)
+def compare(repo, *args, env=None, explain=False):
+    """Profiling starts more workers and changes no verdict, so only tests of causes do it."""
+    out, no_profiles = repo.parent / f"{repo.name}-out", mock.patch.object(Scheduler, "explain")
+    with contextlib.nullcontext() if explain else no_profiles:
+        return drperf("compare", "--threshold", GROSS, *args, out=out, cwd=repo, env=env)
 
 
 def check_out(path, base=None, head=None, *, exact_base=False, out=None):

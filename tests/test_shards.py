@@ -75,15 +75,15 @@ def test_the_false_alarm_correction_counts_the_whole_suite():
 
 def test_shards_are_measured_apart_and_reported_together(tmp_path):
     suite = "import lib\n" + "".join(
-        f"def test_{name}(benchmark): benchmark(sum, range(lib.{name}))\n" for name in "ab"
+        f"def time_{name}(): sum(range(lib.{name}))\n" for name in "ab"
     )
-    base = {"lib.py": "a = b = 2000", "benchmarks/test_it.py": suite}
+    base = {"lib.py": "a = b = 2000", "benchmarks/it.py": suite}
     repo = make_repo(tmp_path / "repo", base, {"lib.py": "a, b = 2000, 20000"})
     parts = [
         drperf("compare", "--threshold", GROSS, f"--shard={i}/3", out=tmp_path / f"{i}", cwd=repo)
         for i in (1, 2, 3)
     ]
-    assert [list(part.rows) for part in parts] == [["test_a"], ["test_b"], []]
+    assert [list(part.rows) for part in parts] == [["time_a"], ["time_b"], []]
     whole = drperf("report", *(part.out for part in parts), out=tmp_path / "whole")
     assert (whole.status, whole.report["problems"]) == (1, [])
-    assert (whole.verdict("test_a"), whole.verdict("test_b")) == ("unchanged", "worse")
+    assert (whole.verdict("time_a"), whole.verdict("time_b")) == ("unchanged", "worse")

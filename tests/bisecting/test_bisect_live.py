@@ -6,7 +6,7 @@ from in_process import drperf
 from projects import GROSS, commit, git, write
 
 LIBRARY = "import time\n\ndef step(count):\n    time.sleep({} * count)\n"
-SUITE = "import lib\n\ndef test_step(benchmark):\n    benchmark(lib.step, {})\n"
+SUITE = "import lib\n\ndef time_step():\n    lib.step({})\n"
 
 
 def test_the_culprit_is_found_with_bads_benchmarks_and_the_checkout_is_left_alone(tmp_path):
@@ -15,8 +15,8 @@ def test_the_culprit_is_found_with_bads_benchmarks_and_the_checkout_is_left_alon
     git(repo, "init", "--initial-branch=main")
     good = commit(repo, {"lib.py": LIBRARY.format(0.001)})
     culprit = commit(repo, {"lib.py": LIBRARY.format(0.02)}, "Wait longer")
-    commit(repo, {"benchmarks/test_lib.py": "syntax error"})
-    bad = commit(repo, {"benchmarks/test_lib.py": SUITE.format(1)})
+    commit(repo, {"benchmarks/bench_lib.py": "syntax error"})
+    bad = commit(repo, {"benchmarks/bench_lib.py": SUITE.format(1)})
     write(repo, {"lib.py": "uncommitted", "notes.txt": "mine"})
 
     def state():
@@ -30,7 +30,7 @@ def test_the_culprit_is_found_with_bads_benchmarks_and_the_checkout_is_left_alon
     assert done.status == 0, done.stdout + done.stderr
     assert f"Culprit: {culprit} Wait longer" in done.stdout
     assert (done.report["base"], done.report["head"]) == (good, culprit)
-    assert done.verdict("test_step") == "worse"
+    assert done.verdict("time_step") == "worse"
     assert f"Both sides ran the benchmark files of {bad[:7]}." in (out / "report.html").read_text()
     steps = json.loads((out / "bisect.json").read_text())["steps"]
     folders = {str(path.parent.relative_to(out)) for path in out.glob("steps/*/*.*")}

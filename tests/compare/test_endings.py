@@ -21,16 +21,16 @@ NO_PLUGINS = "PYTEST_DISABLE_PLUGIN_AUTOLOAD"
 STUCK = """
     import os, pathlib, subprocess, time
 
-    def test_a(benchmark): benchmark(time.sleep, 0.001)
+    def time_a(): time.sleep(0.001)
 
-    def test_stuck(benchmark):
+    def time_stuck():
         child = subprocess.Popen(["sleep", "600"], env={})
         daemon = subprocess.Popen(["sleep", "600"], start_new_session=True)
         pids = f"{os.getpid()} {child.pid} {daemon.pid}\\n"
         pathlib.Path(os.environ["PID_FILE"]).write_text(pids)
-        benchmark(time.sleep, 600)
+        time.sleep(600)
 
-    def test_z(benchmark): benchmark(sum, range(2000))
+    def time_z(): sum(range(2000))
 """
 
 
@@ -49,11 +49,11 @@ def is_gone(pid):
 
 
 def test_a_spent_budget_gives_the_others_a_first_look_and_is_not_a_pass(tmp_path):
-    repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": STUCK}, {})
-    outcome = compare(repo, "--budget", "20s", env={"PID_FILE": str(tmp_path / "pid")})
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": STUCK}, {})
+    outcome = compare(repo, "--budget", "8s", env={"PID_FILE": str(tmp_path / "pid")})
     assert (outcome.status, outcome.report["conclusion"]) == (2, "incomplete")
     statuses = {name: row["status"] for name, row in outcome.rows.items()}
-    assert statuses == {"test_a": "compared", "test_stuck": "unmeasured", "test_z": "compared"}
+    assert statuses == {"time_a": "compared", "time_stuck": "unmeasured", "time_z": "compared"}
     assert "budget" in outcome.report["problems"][0]
 
 
@@ -85,7 +85,7 @@ def is_saved(out):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_nothing_behind_and_can_be_reported(tmp_path, stop):
-    repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": STUCK}, {})
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": STUCK}, {})
     out = tmp_path / "out"
     with stuck_run(repo, out) as (controller, pids):
         if stop == signal.SIGKILL:
@@ -98,14 +98,14 @@ def test_a_stopped_run_leaves_nothing_behind_and_can_be_reported(tmp_path, stop)
     assert [file.name for file in out.iterdir()] == ["run.json"]
     again = drperf("report", out / "run.json", out=tmp_path / "again")
     assert again.status == 2
-    assert again.rows["test_a"]["metrics"]["time"]["head"] > 0.0009
-    assert again.rows["test_stuck"]["status"] == "unmeasured"
+    assert again.rows["time_a"]["metrics"]["time"]["head"] > 0.0009
+    assert again.rows["time_stuck"]["status"] == "unmeasured"
 
 
 def test_a_killed_controller_leaves_no_build_running_and_no_earlier_result(tmp_path):
     config = """build = '(setsid sleep 600 & echo $$ $! > "$PID_FILE"); sleep 600'"""
     write(tmp_path / "out", {"run.json": "earlier", "report.json": "earlier"})
-    repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": STUCK, "drperf.toml": config}, {})
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": STUCK, "drperf.toml": config}, {})
     with stuck_run(repo, tmp_path / "out") as (_, pids):
         assert not any(map(is_gone, pids))
     wait_for(lambda: all(map(is_gone, pids)) and not any((tmp_path / "tmp").iterdir()))
@@ -113,7 +113,7 @@ def test_a_killed_controller_leaves_no_build_running_and_no_earlier_result(tmp_p
 
 
 def test_a_killed_controller_leaves_no_git_writing_its_checkout(tmp_path):
-    files = {"benchmarks/test_it.py": STUCK, ".gitattributes": "*.py filter=slow"}
+    files = {"benchmarks/it.py": STUCK, ".gitattributes": "*.py filter=slow"}
     repo = make_repo(tmp_path / "repo", files, {})
     git(repo, "config", "filter.slow.smudge", 'echo $$ $PPID > "$PID_FILE"; sleep 600')
     with stuck_run(repo, tmp_path / "out") as (_, pids):
@@ -122,7 +122,7 @@ def test_a_killed_controller_leaves_no_git_writing_its_checkout(tmp_path):
 
 
 def test_a_refused_command_keeps_the_earlier_results(tmp_path):
-    repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": STUCK}, {})
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": STUCK}, {})
     for command in (["compare", "--repo", repo, "--suite", "nope"], ["report", tmp_path / "no"]):
         write(tmp_path / "out", {"run.json": "earlier", "report.json": "earlier"})
         assert cli.main([*map(str, command), "--out", str(tmp_path / "out")]) == 2
@@ -130,7 +130,7 @@ def test_a_refused_command_keeps_the_earlier_results(tmp_path):
 
 
 def test_two_runs_share_a_repository_but_not_an_output_folder(tmp_path):
-    repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": STUCK}, {})
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": STUCK}, {})
     scratch, out = tmp_path / "tmp", tmp_path / "out"
     with stuck_run(repo, out) as (controller, pids):
         first = set(scratch.iterdir())
@@ -138,10 +138,10 @@ def test_two_runs_share_a_repository_but_not_an_output_folder(tmp_path):
         (dead / "code").mkdir(parents=True)
         for folder in (*first, dead):
             os.utime(folder, (0, 0))
-        flags = ("compare", "-k", "test_z", "--threshold", GROSS)
+        flags = ("compare", "-k", "time_z", "--threshold", GROSS)
         second = drperf(*flags, out=tmp_path / "second", cwd=repo, env={"TMPDIR": str(scratch)})
         third = drperf("report", second.out, out=out)
-        assert (second.status, list(second.rows)) == (0, ["test_z"])
+        assert (second.status, list(second.rows)) == (0, ["time_z"])
         assert (third.status, "another run is writing" in third.stderr) == (2, True)
         assert (controller.poll(), any(map(is_gone, pids))) == (None, False)
         assert set(scratch.iterdir()) == first
@@ -169,7 +169,7 @@ def test_a_full_disk_is_no_sides_failure(tmp_path, monkeypatch, capsys, head):
 def test_a_saved_run_reports_the_same_again(tmp_path):
     base = {
         "lib.py": "N = 2000",
-        "benchmarks/test_it.py": "import lib\ndef test_it(benchmark): benchmark(sum, range(lib.N))",
+        "benchmarks/it.py": "import lib\ndef time_it(): sum(range(lib.N))",
     }
     first = compare(make_repo(tmp_path / "repo", base, {"lib.py": "N = 10000"}))
     again = drperf("report", first.out / "run.json", out=tmp_path / "again")

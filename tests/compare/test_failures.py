@@ -12,7 +12,6 @@ from projects import make_repo
 BENCHMARKS = """
     import lib
 
-    def test_before(benchmark): benchmark(lib.work)
     def test_exception(benchmark): benchmark(lib.exception)
     def test_assertion(benchmark): assert benchmark(lib.answer) == 42
     def test_segfault(benchmark): benchmark(lib.segfault)
@@ -20,13 +19,9 @@ BENCHMARKS = """
     def test_system_exit(benchmark): benchmark(lib.system_exit)
     def test_killed(benchmark): benchmark(lib.killed)
     def test_hang(benchmark): benchmark(lib.hang)
-    def test_over_limit(benchmark): benchmark(lib.over_limit)
     def test_child_over_limit(benchmark): benchmark(lib.child_over_limit)
     def test_memory_error(benchmark): benchmark(lib.memory_error)
     def test_late(benchmark): benchmark(lib.late)
-    def test_broken(benchmark): benchmark(lib.broken)
-    def test_flaky(benchmark): benchmark(lib.flaky)
-    def test_after(benchmark): benchmark(lib.work)
 """
 BASE = """
     def work(): return sum(range(2000))
@@ -74,6 +69,7 @@ HEAD = """
         work()
 """
 IMPORTS = "import {}\ndef test_it(benchmark): benchmark(sum, range(2000))\n"
+UNLOADABLE = {"syntax.py": "def (", "abort.py": "import os; os.abort()"}
 
 
 @pytest.fixture(scope="module")
@@ -82,45 +78,44 @@ def state(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def repo(tmp_path_factory):
+def failures(tmp_path_factory, state):
+    """How each of `ON_HEAD` fails in one process. The rules that repeat it need none."""
+    base = {"lib.py": BASE, "benchmarks/test_all.py": BENCHMARKS}
+    repo = make_repo(tmp_path_factory.mktemp("causes") / "repo", base, {"lib.py": HEAD})
+    earlier = Failed("head", Failure(kind="error", message=""), blocks=(10, 10))
+    found = {}
+    with executor(repo, {"STATE": str(state)}, timeout=4, memory_limit=250 * 2**20) as running:
+        for name, *_ in ON_HEAD:
+            part = Part(f"benchmarks/test_all.py::{name}", "head", "head")
+            found[name] = running.run(Check(name, "repeat", part, earlier), NO_DEADLINE).failure
+        log = (repo.parent / found["test_exception"].log).read_text()
+    return found, log
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory, state):
+    """A whole run. Triage starts many workers, and those of an asv suite start quickly."""
+    calls = {"before": "work", "exception": "", "over_limit": "", "broken": "", "flaky": ""}
+    suite = (f"def time_{name}(): lib.{call or name}()\n" for name, call in calls.items())
     base = {
         "lib.py": BASE,
-        "benchmarks/test_all.py": BENCHMARKS,
         "syntax.py": "",
         "abort.py": "",
-        "benchmarks/test_syntax.py": IMPORTS.format("syntax").replace("test_it", "test_syntax"),
-        "benchmarks/test_abort.py": IMPORTS.format("abort").replace("test_it", "test_abort"),
-        "mended.py": "raise OSError('on base only')",
-        "benchmarks/test_mended.py": IMPORTS.format("mended").replace("test_it", "test_fixed"),
-        "benchmarks/test_missing.py": IMPORTS.format("not_installed_anywhere"),
+        "fixed.py": "raise OSError('on base only')",
+        "benchmarks/__init__.py": "",
+        "benchmarks/all.py": f"import lib\n{''.join(suite)}def time_after(): lib.work()",
     }
-    head = {"lib.py": HEAD, "syntax.py": "def (", "abort.py": "import os; os.abort()"}
-    head["mended.py"] = ""
-    return make_repo(tmp_path_factory.mktemp("failures") / "repo", base, head)
-
-
-@pytest.fixture(scope="module")
-def failures(repo, state):
-    """How each of `ON_HEAD` fails in one process. The rules that repeat it need none."""
-    earlier = Failed("head", Failure(kind="error", message=""), blocks=(10, 10))
-    with executor(repo, {"STATE": str(state)}, timeout=4, memory_limit=250 * 2**20) as running:
-        parts = {
-            name: Part(f"benchmarks/test_all.py::{name}", "head", "head") for name, *_ in ON_HEAD
-        }
-        checks = {name: Check(name, "repeat", part, earlier) for name, part in parts.items()}
-        return {name: running.run(check, NO_DEADLINE).failure for name, check in checks.items()}
-
-
-@pytest.fixture(scope="module")
-def outcome(repo, state):
-    chosen = "before or exception or test_over_limit or broken or flaky or after or not test_all"
-    flags = ["-k", chosen, "--memory-limit", "250MiB", "--threshold", "200%"]
-    return compare(repo, *flags, env={"STATE": str(state)})
+    for name in ("syntax", "abort", "fixed", "not_installed_anywhere"):
+        base[f"benchmarks/with_{name}.py"] = f"import {name}\ndef time_{name}(): pass"
+    head = {"lib.py": HEAD, **UNLOADABLE, "fixed.py": ""}
+    repo = make_repo(tmp_path_factory.mktemp("failures") / "repo", base, head)
+    return compare(repo, "--memory-limit=250MiB", "--threshold=200%", env={"STATE": str(state)})
 
 
 pytestmark = pytest.mark.xdist_group("failures")
 ON_HEAD = [
-    ("test_assertion", "error", "assert 41 == 42", "benchmarks/test_all.py:6"),
+    ("test_exception", "error", "ValueError: bad shape", "lib.py:10"),
+    ("test_assertion", "error", "assert 41 == 42", "benchmarks/test_all.py:5"),
     ("test_segfault", "crash", "SIGSEGV", "lib.py:11"),
     ("test_exit", "crash", "status 0", None),
     ("test_system_exit", "error", "SystemExit: 3", "lib.py:13"),
@@ -134,19 +129,33 @@ ON_HEAD = [
 
 @pytest.mark.parametrize(("name", "kind", "message", "location"), ON_HEAD)
 def test_a_failure_names_its_cause(failures, name, kind, message, location):
-    failure = failures[name]
+    failure = failures[0][name]
     assert (failure.kind, message in failure.message) == (kind, True)
     if location:
         assert failure.location == location
 
 
+def test_a_file_that_pytest_cannot_import_names_its_cause(tmp_path):
+    files = {f"benchmarks/test_{name}": IMPORTS.format(name[:-3]) for name in UNLOADABLE}
+    repo = make_repo(tmp_path / "repo", files | dict.fromkeys(UNLOADABLE, ""), UNLOADABLE)
+    with executor(repo) as running:
+        errors = running.collect(together=False).head.errors
+    syntax, abort = (errors[path].failure for path in files)
+    assert (syntax.kind, syntax.location, "SyntaxError" in syntax.message) == (
+        "error",
+        "syntax.py:1",
+        True,
+    )
+    assert (abort.kind, abort.location, "SIGABRT" in abort.message) == ("crash", "abort.py:1", True)
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "message", "location"),
     [
-        ("test_exception", "error", "ValueError: bad shape", "lib.py:10"),
-        ("test_over_limit", "oom", "250 MiB", None),
-        ("test_syntax", "error", "SyntaxError", "syntax.py:1"),
-        ("test_abort", "crash", "SIGABRT", "abort.py:1"),
+        ("time_exception", "error", "ValueError: bad shape", "lib.py:10"),
+        ("time_over_limit", "oom", "250 MiB", None),
+        ("time_syntax", "error", "SyntaxError", "syntax.py:1"),
+        ("time_abort", "crash", "SIGABRT", "abort.py:1"),
     ],
 )
 def test_a_failure_on_head_alone_is_new_and_names_its_cause(outcome, name, kind, message, location):
@@ -160,34 +169,38 @@ def test_a_failure_on_head_alone_is_new_and_names_its_cause(outcome, name, kind,
 
 def test_the_others_keep_their_results(outcome):
     assert (outcome.status, outcome.report["conclusion"]) == (1, "fail")
-    for name in ("test_before", "test_after"):
+    for name in ("time_before", "time_after"):
         assert outcome.rows[name]["status"] == "compared"
         assert outcome.verdict(name) == outcome.verdict(name, "memory") == "unchanged"
 
 
 def test_failures_that_are_not_the_pull_requests(outcome):
     rows = outcome.rows
-    assert rows["test_broken"]["status"] == "broken_on_base"
-    assert rows["benchmarks/test_missing.py"]["status"] == "broken_on_base"
-    assert "not_installed_anywhere" in rows["benchmarks/test_missing.py"]["failure"]["message"]
-    assert rows["test_fixed"]["status"] == "fixed"
-    assert "on base only" in rows["test_fixed"]["failure"]["message"]
-    assert "on base only" in (outcome.out / rows["test_fixed"]["failure"]["log"]).read_text()
-    assert rows["test_flaky"]["status"] == "flaky"
-    assert outcome.verdict("test_flaky") == "unchanged"
+    assert rows["time_broken"]["status"] == "broken_on_base"
+    assert rows["benchmarks/with_not_installed_anywhere.py"]["status"] == "broken_on_base"
+    assert (
+        "not_installed_anywhere"
+        in rows["benchmarks/with_not_installed_anywhere.py"]["failure"]["message"]
+    )
+    assert rows["time_fixed"]["status"] == "fixed"
+    assert "on base only" in rows["time_fixed"]["failure"]["message"]
+    assert "on base only" in (outcome.out / rows["time_fixed"]["failure"]["log"]).read_text()
+    assert rows["time_flaky"]["status"] == "flaky"
+    assert outcome.verdict("time_flaky") == "unchanged"
 
 
 def test_an_oom_shows_the_limit_and_bases_peak(outcome):
-    row = outcome.rows["test_over_limit"]
+    row = outcome.rows["time_over_limit"]
     assert row["failure"]["in_use"] > row["failure"]["capacity"] == 250 * 2**20
     assert 0 < row["metrics"]["memory"]["base"] < 250 * 2**20
     assert row["metrics"]["memory"]["head"] is None
 
 
-def test_the_log_has_the_output_and_the_traceback(outcome):
-    log = (outcome.out / outcome.rows["test_exception"]["failure"]["log"]).read_text()
-    assert "some output" in log
-    assert 'File "lib.py", line 10' in log
+def test_the_log_has_the_output_and_the_traceback(outcome, failures):
+    reported = (outcome.out / outcome.rows["time_exception"]["failure"]["log"]).read_text()
+    for log in (reported, failures[1]):
+        assert "some output" in log
+        assert 'File "lib.py", line 10' in log
 
 
 def test_a_hang_leaves_no_process_behind(failures, state):

@@ -6,10 +6,10 @@ from in_process import compare
 from projects import make_repo
 
 SUITE = """
-    import lib, pytest
+    import lib
 
-    @pytest.mark.parametrize("name", [n for n in vars(lib) if n.startswith("case_")])
-    def test(benchmark, name): benchmark(getattr(lib, name))
+    def time_it(name): getattr(lib, name)()
+    time_it.params = [name for name in vars(lib) if name.startswith("case_")]
 """
 COMMON = """
     import itertools, multiprocessing, os, threading, time
@@ -63,34 +63,34 @@ pytestmark = pytest.mark.xdist_group("hidden")
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    base = {"lib.py": COMMON + BASE, "benchmarks/test_lib.py": SUITE}
+    base = {"lib.py": COMMON + BASE, "benchmarks/cases.py": SUITE}
     repo = make_repo(tmp_path_factory.mktemp("hidden") / "repo", base, {"lib.py": COMMON + HEAD})
     return compare(repo)
 
 
 @pytest.mark.parametrize("name", ["stall", "sleep", "thread", "child", "pool", "quick"])
 def test_the_slowdown_is_flagged(outcome, name):
-    assert outcome.verdict(f"test[case_{name}]") == "worse"
+    assert outcome.verdict(f"time_it('case_{name}')") == "worse"
 
 
 def test_an_improvement_and_no_change(outcome):
-    assert outcome.verdict("test[case_faster]") == "better"
-    assert outcome.verdict("test[case_same]") == "unchanged"
-    assert outcome.verdict("test[case_same]", "memory") == "unchanged"
+    assert outcome.verdict("time_it('case_faster')") == "better"
+    assert outcome.verdict("time_it('case_same')") == "unchanged"
+    assert outcome.verdict("time_it('case_same')", "memory") == "unchanged"
 
 
 @pytest.mark.parametrize(("name", "growth"), [("memory", 59e6), ("child_memory", 100e6)])
 def test_memory_growth_is_flagged_at_its_size(outcome, name, growth):
-    memory = outcome.rows[f"test[case_{name}]"]["metrics"]["memory"]
+    memory = outcome.rows[f"time_it('case_{name}')"]["metrics"]["memory"]
     assert memory["verdict"] == "worse"
     assert memory["head"] - memory["base"] == pytest.approx(growth, rel=0.15)
 
 
 def test_pages_shared_with_a_child_count_once(outcome):
-    assert outcome.verdict("test[case_shared_pages]", "memory") == "unchanged"
+    assert outcome.verdict("time_it('case_shared_pages')", "memory") == "unchanged"
 
 
 def test_the_sides_took_turns_in_fresh_pairs(outcome):
-    (row,) = (row for row in outcome.run["benchmarks"] if row["id"].endswith("[case_same]"))
+    (row,) = (row for row in outcome.run["benchmarks"] if row["id"].endswith("('case_same')"))
     assert len(row["time"]) >= 3
     assert all(len(pair["base"]) == len(pair["head"]) > 1 for pair in row["time"])

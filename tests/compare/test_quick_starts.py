@@ -16,26 +16,29 @@ WITNESS = """
     early = "numpy" in sys.modules
     import lib
 
-    def test_it(benchmark):
+    def track_start():
         facts = {"early": early, "side": lib.SIDE, "pid": os.getpid(), **lib.facts()}
         with open(os.environ["LOG"], "a") as log:
             print(json.dumps(facts), file=log)
-        benchmark(lib.work)
+        return 1
+
+    def time_it(): lib.work()
 """
 LIBRARY = """
     import os, tempfile
     {imports}
     SIDE = "{side}"
     def work(): return sum(range(2000))
+    STARTED_IN = os.getcwd()
     def facts():
-        return dict(cwd=os.getcwd() == os.path.dirname(__file__), tmp=tempfile.gettempdir())
+        return dict(cwd=STARTED_IN == os.path.dirname(__file__), tmp=tempfile.gettempdir())
 """
 
 
 def witnessed(tmp_path, base, head, suite=WITNESS):
     repo = make_repo(
         tmp_path / "repo",
-        {"lib.py": LIBRARY.format(imports=base, side="base"), "benchmarks/test_it.py": suite},
+        {"lib.py": LIBRARY.format(imports=base, side="base"), "benchmarks/it.py": suite},
         {"lib.py": LIBRARY.format(imports=head, side="head")},
     )
     log = tmp_path / "log"
@@ -45,7 +48,7 @@ def witnessed(tmp_path, base, head, suite=WITNESS):
 
 def test_forked_workers_are_new_processes_on_their_own_side(tmp_path):
     outcome, runs = witnessed(tmp_path, "import numpy", "import numpy")
-    assert outcome.verdict("test_it") == outcome.verdict("test_it", "memory") == "unchanged"
+    assert outcome.verdict("time_it") == outcome.verdict("time_it", "memory") == "unchanged"
     assert [run["early"] for run in runs] == [False, False] + [True] * (len(runs) - 2)
     assert sum(run["side"] == "head" for run in runs) == len(runs) / 2 >= 3
     assert len({run["pid"] for run in runs}) == len({run["tmp"] for run in runs}) == len(runs)
@@ -70,8 +73,8 @@ def test_a_library_is_not_imported_early_if_that_could_hide_the_change(tmp_path,
 def test_what_fails_only_after_a_fork_is_measured_without_one(tmp_path, trouble):
     suite = WITNESS.replace("    import lib\n", f"    import lib\n    {trouble}\n")
     outcome, _ = witnessed(tmp_path, "import numpy", "import numpy", suite)
-    assert (outcome.status, outcome.rows["test_it"]["status"]) == (0, "compared")
-    assert outcome.rows["test_it"]["metrics"]["time"]["samples"] >= 3
+    assert (outcome.status, outcome.rows["time_it"]["status"]) == (0, "compared")
+    assert outcome.rows["time_it"]["metrics"]["time"]["samples"] >= 3
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
@@ -122,11 +125,12 @@ def test_a_benchmark_with_one_thread_is_pinned_to_one_core(tmp_path):
     suite = """
         import os
 
-        def test_it(benchmark):
-            assert len(benchmark(os.sched_getaffinity, 0)) == 1
+        class Suite:
+            def time_it(self): self.cores = os.sched_getaffinity(0)
+            def teardown(self): assert len(self.cores) == 1
     """
-    outcome = compare(make_repo(tmp_path / "repo", {"benchmarks/test_it.py": suite}, {}))
-    assert outcome.rows["test_it"]["status"] == "compared"
+    outcome = compare(make_repo(tmp_path / "repo", {"benchmarks/it.py": suite}, {}))
+    assert outcome.rows["Suite.time_it"]["status"] == "compared"
 
 
 def test_without_linuxs_counters_the_report_says_that_it_used_wall_time(tmp_path):
@@ -137,7 +141,7 @@ def test_without_linuxs_counters_the_report_says_that_it_used_wall_time(tmp_path
             return real(str(path).replace("schedstat", "missing"), *args, **kwargs)
         os.open = opener
     """
-    files = {"conftest.py": hide, "benchmarks/test_it.py": "def test(benchmark): benchmark(int)"}
+    files = {"benchmarks/__init__.py": hide, "benchmarks/it.py": "def time_it(): pass"}
     outcome = compare(make_repo(tmp_path / "repo", files, {}))
     assert {pair["clock"] for pair in outcome.run["benchmarks"][0]["time"]} == {"wall"}
     assert "plain wall time" in outcome.stdout
@@ -145,16 +149,19 @@ def test_without_linuxs_counters_the_report_says_that_it_used_wall_time(tmp_path
 
 def test_calibrate_names_the_noisy_benchmark_and_what_to_do(tmp_path):
     suite = """
-        import os, pytest
-        def test_steady(benchmark): benchmark(sum, range(2000))
-        def test_erratic(benchmark): benchmark(sum, range(200 * 4 ** (os.urandom(1)[0] % 4)))
-        def test_skipped(benchmark): pytest.skip("no device")
+        import os
+        def time_steady(): sum(range(2000))
+        size = 200 * 4 ** (os.urandom(1)[0] % 4)
+        def time_erratic(): sum(range(size))
+        def time_skipped(): pass
+        def no_device(): raise NotImplementedError("no device")
+        time_skipped.setup = no_device
     """
-    repo = make_repo(tmp_path / "repo", {"benchmarks/test_it.py": suite}, {})
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": suite}, {})
     outcome = drperf("calibrate", out=tmp_path / "out", cwd=repo)
     assert outcome.status == 0
     lines = outcome.stdout.splitlines()
-    detects = {line.rpartition("::")[2]: line.split()[0] for line in lines if "::test" in line}
-    assert float(detects["test_erratic"][:-1]) > 50 > float(detects["test_steady"][:-1])
-    assert detects["test_skipped: no device"] == "-"
-    assert 'pattern = "benchmarks/test_it.py::test_erratic"' in lines
+    detects = {line.rpartition("::")[2]: line.split()[0] for line in lines if "::time" in line}
+    assert float(detects["time_erratic"][:-1]) > 50 > float(detects["time_steady"][:-1])
+    assert detects["time_skipped: no device"] == "-"
+    assert 'pattern = "benchmarks/it.py::time_erratic"' in lines

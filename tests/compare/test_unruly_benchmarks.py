@@ -6,7 +6,8 @@ import sys
 import psutil
 import pytest
 
-from projects import compare, make_repo
+from in_process import compare
+from projects import make_repo
 
 PYTEST_SUITE = """
     import os, pathlib, subprocess, sys, tempfile, time

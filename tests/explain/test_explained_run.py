@@ -91,7 +91,9 @@ pytestmark = pytest.mark.xdist_group("explained")
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    return compare(make_repo(tmp_path_factory.mktemp("explained") / "repo", BASE, HEAD))
+    return compare(
+        make_repo(tmp_path_factory.mktemp("explained") / "repo", BASE, HEAD), explain=True
+    )
 
 
 def first_place(outcome, name, metric):
@@ -179,7 +181,7 @@ def test_a_retained_graph_is_blamed_on_its_keeper(tmp_path):
 def compare_without_pytest(folder, base, head, *args):
     """With an asv suite, whose workers start in a third of the time."""
     repo = make_repo(folder / "repo", base, head)
-    return compare(repo, "--python", bare_python(folder / "bare"), *args)
+    return compare(repo, "--python", bare_python(folder / "bare"), *args, explain=True)
 
 
 def test_the_verdict_stands_when_the_benchmark_fails_under_the_profiler(tmp_path):

@@ -123,20 +123,20 @@ def test_a_rule_with_no_figure_is_excused_only_on_the_gpu(metric, status):
 def test_a_rule_is_measured_on_both_sides_and_shown(tmp_path):
     config = """
         [[parity]]
-        benchmark = "test_trainer"
-        baseline = "test_loop"
+        benchmark = "time_trainer"
+        baseline = "time_loop"
         time = "3x"
         memory = "20MiB"
     """
     suite = """
         import lib
-        def test_loop(benchmark): benchmark(sum, range(5000))
-        def test_trainer(benchmark): benchmark(lambda: [sum(range(5000)) for _ in range(lib.STEPS)])
+        def time_loop(): sum(range(5000))
+        def time_trainer(): [sum(range(5000)) for _ in range(lib.STEPS)]
     """
-    base = {"drperf.toml": config, "lib.py": "STEPS = 1", "benchmarks/test_it.py": suite}
+    base = {"drperf.toml": config, "lib.py": "STEPS = 1", "benchmarks/it.py": suite}
     repo = make_repo(tmp_path / "repo", base, {"lib.py": "STEPS = 10"})
     outcome = compare(repo, "--threshold", "5000%")
-    metrics = outcome.rows["test_trainer against test_loop"]["metrics"]
+    metrics = outcome.rows["time_trainer against time_loop"]["metrics"]
     time, memory = metrics["time_overhead"], metrics["memory_overhead"]
     assert (outcome.status, time["verdict"], memory["verdict"]) == (1, "worse", "unchanged")
     assert time["base"] < 3 < time["head"]
