@@ -2,15 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+DEV := torch==2.13.0 --editable ".[dev]"
 
 .PHONY: install demo test test-gpu lint bench test-action lint-action lock
 
 install: $(INSTALLED)
 
-# pip would compile on one core. A few of torch's files are for later Pythons, and do not compile.
+# pip chooses torch's build. uv installs the rest five times faster, unless only pip has the index.
+# A few of torch's files are for later Pythons, and do not compile.
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --no-compile torch==2.13.0 --editable ".[dev]"
+	$(PIP_INSTALL) --no-deps torch==2.13.0 uv
+	$(BIN)/uv pip install --quiet --no-cache --python $(BIN)/python $(DEV) || $(PIP_INSTALL) $(DEV)
 	$(BIN)/python -m compileall -qq -j0 -x '/tests/|/testing/_internal/' $(VENV)/lib || true
 	touch $@
 
@@ -58,5 +62,4 @@ lint-action: $(LINTERS)/zizmor
 
 # Needs skopeo, or docker with buildx.
 lock: $(INSTALLED)
-	$(BIN)/python -m pip install --quiet uv
 	PATH="$(abspath $(BIN)):$$PATH" bash action/lock.sh
