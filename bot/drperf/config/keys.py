@@ -137,6 +137,8 @@ class Config(Table):
     """The suite's files or folders. By default it is found."""
     k: Text | None = None
     """Only the benchmarks that match, as with pytest's `-k`."""
+    pytest_args: Several[Text] = ()
+    """More arguments for pytest, such as the option that a suite's benchmarks need."""
     python: Text | None = None
     """The interpreter that has the project's dependencies. By default, the active one."""
     threshold: Percent = _as_if_written("3%")
@@ -207,6 +209,7 @@ class Config(Table):
         return Settings(
             suites=suites,
             keyword=self.k,
+            pytest_args=self.pytest_args,
             thresholds=self.thresholds,
             memory_limit=self.memory_limit,
             timeout=self.timeout,

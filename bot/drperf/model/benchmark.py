@@ -87,6 +87,8 @@ class Benchmark(Record):
     """Both sides resident and taking turns, or only one of them holding the benchmark's memory."""
     newly_skipped: bool = False
     """It is skipped on head, although the same files run on base's code."""
+    edited: bool = False
+    """The change edits the benchmark itself, or what its file sets up for it."""
     gpu_load: GpuLoad | None = None
     """How full the GPU was."""
     group: str | None = None

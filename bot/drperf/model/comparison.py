@@ -110,6 +110,8 @@ class Comparison(Record):
     """The suite's files that the change touched."""
     changed_dependency_files: tuple[str, ...] = ()
     """Dependency files that the change touched, although both sides ran on one set."""
+    left_out: tuple[str, ...] = ()
+    """The ids of benchmarks that were found, but that `-k` or the suite's own options left out."""
     problems: tuple[str, ...] = ()
     """Why evidence is missing; any of these rules out a pass."""
     warnings: tuple[str, ...] = ()

@@ -31,6 +31,8 @@ class Metric(Record):
     """Only `worse` fails a report."""
     samples: int = 0
     """Pairs of processes behind the figures; 0 for another tool's figures, or for one side's."""
+    calls: int | None = None
+    """For `time`, the timed calls that each side made."""
     note: str | None = None
     """A remark on the figures."""
 
@@ -63,6 +65,10 @@ class Result(Benchmark):
     """An accepted row does not fail the report."""
     metrics: dict[str, Metric] = Field(default_factory=dict)
     """By name, such as `time`, `memory` (the host's peak) and `gpu_memory`, if measured."""
+    doubt: str | None = None
+    """What the samples cannot rule out, and the remedy. Unless accepted, it rules out a pass."""
+    cautions: tuple[str, ...] = ()
+    """Why the figures may not mean what they seem to. They are no bar to a pass."""
 
     @property
     def regressed(self) -> bool:

@@ -91,6 +91,8 @@ class Settings(Record):
     """The suite's files and folders, relative to the repository."""
     keyword: str | None = None
     """The `-k` expression."""
+    pytest_args: tuple[str, ...] = ()
+    """More arguments for pytest."""
     thresholds: Thresholds = Thresholds()
     """In a report, those that it was judged by."""
     memory_limit: Bytes | None = None
