@@ -41,7 +41,10 @@ def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: i
     base, head = pair.base, pair.head
     if base is None or head is None:
         return Metric(
-            unit=pair.unit, base=base.value if base else None, head=head.value if head else None
+            unit=pair.unit,
+            base=base.value if base else None,
+            head=head.value if head else None,
+            better=pair.better,
         )
     ratio, interval = _ratio(base.value, head.value), None
     if ratio is None or ratio <= 0:
@@ -66,6 +69,7 @@ def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: i
         ratio=ratio,
         interval=interval,
         verdict=_verdict(moved, (head.value > base.value) == pair.higher_is_better),
+        better=pair.better,
         note=pair.caveat if moved else None,
     )
 

@@ -18,7 +18,7 @@ def judge_values(
 ) -> Finding:
     base, head = (_median(side) if side else None for side in (samples.base, samples.head))
     if base is None or head is None:
-        return Finding(Metric(unit=samples.unit, base=base, head=head))
+        return Finding(Metric(unit=samples.unit, base=base, head=head, better=samples.better))
     changes, limit = _changes(samples.base, samples.head), math.log1p(threshold)
     # A count, or a size, is the same every time and needs no statistics.
     exact = len(set(samples.base)) == len(set(samples.head)) == 1
@@ -35,6 +35,7 @@ def judge_values(
         ratio=math.exp(change.centre) if has_ratio else None,
         interval=interval(change) if has_ratio and not exact else None,
         verdict=_OPPOSITE.get(verdict, verdict) if samples.higher_is_better else verdict,
+        better=samples.better,
         samples=len(changes),
     )
     return Finding(metric, None if settled or len(changes) >= MOST_PAIRS else "pair")

@@ -17,7 +17,7 @@ from drperf.model.benchmark import (
 )
 from drperf.model.comparison import Comparison, Gpu, Imported, Machine, Shard
 from drperf.model.explanation import Count, Explanation, Place, Stack
-from drperf.model.record import Amount, Bytes, Fraction, Record, Seconds, Sha, Side
+from drperf.model.record import Amount, Bytes, Direction, Fraction, Record, Seconds, Sha, Side
 from drperf.model.report import (
     EXIT_STATUS,
     Acceptance,

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from drperf.model.benchmark import Benchmark
 from drperf.model.comparison import Comparison
-from drperf.model.record import Record
+from drperf.model.record import Direction, Record
 
 Verdict = Literal["worse", "better", "unchanged", "inconclusive"]
 Conclusion = Literal["pass", "fail", "incomplete"]
@@ -29,6 +29,8 @@ class Metric(Record):
     """The ratio's 95% interval, low end first."""
     verdict: Verdict = "inconclusive"
     """Only `worse` fails a report."""
+    better: Direction | None = "lower"
+    """Which way is better; null if nothing says, so that a change is `inconclusive`."""
     samples: int = 0
     """Pairs of processes behind the figures; 0 for another tool's figures, or for one side's."""
     calls: int | None = None

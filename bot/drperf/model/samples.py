@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from drperf.model.record import Amount, Bytes, Record, Seconds
+from drperf.model.record import Amount, Bytes, Direction, Record, Seconds
 
 # By metric: a tuple of `TimeSample` or of `MemorySample`, or else `ValueSamples`.
 Samples = Mapping[str, Any]
@@ -65,6 +65,10 @@ class ValueSamples(Record):
     head: tuple[float, ...] = ()
     """The same for head."""
 
+    @property
+    def better(self) -> Direction | None:
+        return "higher" if self.higher_is_better else "lower"
+
 
 class Reading(Record):
     """What another tool's file says of one quantity on one side."""
@@ -96,6 +100,10 @@ class Readings(Record):
     """Null if base's file lacks it."""
     head: Reading | None = None
     """Null if head's file lacks it."""
+
+    @property
+    def better(self) -> Direction | None:
+        return "higher" if self.higher_is_better else "lower"
 
 
 class Overhead(Record):
