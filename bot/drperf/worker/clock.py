@@ -1,4 +1,4 @@
-"""Timing a stretch of work, and telling the work from the wait for a core."""
+"""The worker's only clocks: timing work, and telling the work from the wait for a core."""
 
 from __future__ import annotations
 
@@ -6,11 +6,19 @@ import os
 import resource
 from collections.abc import Callable
 from dataclasses import dataclass
-from time import perf_counter, process_time, thread_time
+from importlib.machinery import BuiltinImporter, ModuleSpec
+from importlib.util import module_from_spec
 
 from . import devices
 
 SCHEDULER_STATISTICS = "/proc/thread-self/schedstat"
+
+# Suites freeze time by replacing the functions of `time`, there and in each module that has
+# imported one. They cannot find those of a second copy, which is not in `sys.modules`.
+_time = module_from_spec(ModuleSpec("time", BuiltinImporter))  # type: ignore[arg-type]
+now: Callable[[], float] = _time.perf_counter
+_thread_cpu: Callable[[], float] = _time.thread_time
+_process_cpu: Callable[[], float] = _time.process_time
 
 
 @dataclass
@@ -39,16 +47,16 @@ class Stopwatch:
 
     def time(self, lap: Lap, work: Callable[[], object]) -> None:
         """Add the cost of `work` to `lap`. Devices are waited for at the edges only."""
-        waits, clock = devices.waits(), perf_counter
+        waits, clock = devices.waits(), now
         for wait in waits:
             wait()
-        helpers, queued, cpu = _helpers_cpu(), self.queued(), thread_time()
+        helpers, queued, cpu = _helpers_cpu(), self.queued(), _thread_cpu()
         start = clock()
         work()
         for wait in waits:
             wait()
         wall = clock() - start
-        cpu, queued = thread_time() - cpu, self.queued() - queued
+        cpu, queued = _thread_cpu() - cpu, self.queued() - queued
         if len(devices.waits()) > len(waits):  # `work` started a device
             devices.synchronize()
             wall = clock() - start
@@ -67,7 +75,7 @@ class Stopwatch:
 
 def _helpers_cpu() -> float:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return process_time() - thread_time() + children.ru_utime + children.ru_stime
+    return _process_cpu() - _thread_cpu() + children.ru_utime + children.ru_stime
 
 
 def _open_statistics() -> int | None:

@@ -9,13 +9,12 @@ import sys
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any, NoReturn
 
 from . import devices, shuffling, system
 from .calls import Calls
 from .channel import STACK, Channel, Message, Orders
-from .clock import Stopwatch
+from .clock import Stopwatch, now
 from .exceptions import describe
 from .libraries import Libraries
 from .probes import Probes
@@ -192,11 +191,11 @@ class Session:
         )
 
     def _run_block(self, calls: Calls, stopwatch: Stopwatch, request: Message) -> int:
-        start = perf_counter()
+        start = now()
         block = partial(calls.run, stopwatch, request["count"], keep=request["keep"] or calls.once)
         lap, made = shuffling.at_depth(request["depth"], block)
         self.seconds_per_call.append(lap.wall / made)
-        self._channel.send("ran", calls=made, elapsed=perf_counter() - start, **vars(lap))
+        self._channel.send("ran", calls=made, elapsed=now() - start, **vars(lap))
         return made
 
 

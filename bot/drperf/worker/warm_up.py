@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from time import perf_counter
 
 from . import devices
+from .clock import now
 
 # CUDA graphs and TorchScript watch two calls before they settle.
 _SETTLING_CALLS = 3
@@ -19,14 +19,14 @@ def warm_up(call: Callable[[], object], asked_for: int) -> bool:
     graphs = before = compiled_graphs()
     call()
     left = max(asked_for, _SETTLING_CALLS if devices.waits() else 1) - 1
-    give_up = perf_counter() + _LONGEST_SETTLING
+    give_up = now() + _LONGEST_SETTLING
     compiling = 0
     while True:
         if compiled_graphs() != graphs and compiling < _MOST_COMPILING_CALLS:
             graphs, compiling = compiled_graphs(), compiling + 1
             left = max(left, _SETTLING_CALLS - 1)
-            give_up = perf_counter() + _LONGEST_SETTLING
-        if not left or perf_counter() > give_up:
+            give_up = now() + _LONGEST_SETTLING
+        if not left or now() > give_up:
             return graphs != before
         call()
         left -= 1

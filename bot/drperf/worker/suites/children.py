@@ -29,6 +29,7 @@ code = os.waitstatus_to_exitcode(status)
 sys.exit(128 - code if code < 0 else code)
 """
 # Times a statement, and saves its wait for a core, its wall time and other threads' CPU time.
+# The clocks are default arguments, where a set-up that freezes time cannot replace them.
 _TIME = f"""
 import os, sys, time, timeit
 def queued():
@@ -37,8 +38,8 @@ def queued():
     with open({SCHEDULER_STATISTICS!r}) as file:
         return int(file.read().split()[1]) / 1e9
 marks = []
-def clock():
-    marks.append((queued(), time.perf_counter(), time.process_time() - time.thread_time()))
+def clock(now=time.perf_counter, process=time.process_time, thread=time.thread_time):
+    marks.append((queued(), now(), process() - thread()))
     return marks[-1][1]
 result, statement, setup, number = sys.argv[1:]
 del sys.argv[1:]

@@ -7,12 +7,11 @@ charges an operator such as `a @ b` to a later line.
 from __future__ import annotations
 
 from collections import defaultdict
-from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
 from ..channel import Message
-from ..clock import Stopwatch
+from ..clock import Stopwatch, now
 from .tracer import Tracer
 
 _MOST_NODES = 20_000
@@ -36,15 +35,15 @@ class CallTree(Tracer):
         self._queued = Stopwatch().queued
 
     def __enter__(self) -> None:
-        self._waited, self._since = self._queued(), perf_counter()
+        self._waited, self._since = self._queued(), now()
         super().__enter__()
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
-        self._node.lines[self._line] += perf_counter() - self._since
+        self._node.lines[self._line] += now() - self._since
 
     def on_event(self, frame: FrameType, event: str, arg: Any) -> Any:
-        spent = perf_counter() - self._since
+        spent = now() - self._since
         if spent > _MAY_HAVE_WAITED:  # a wait for a core is not the line's doing
             before, self._waited = self._waited, self._queued()
             spent = max(0.0, spent - (self._waited - before))
@@ -56,7 +55,7 @@ class CallTree(Tracer):
             self._node, self._line = self._enter(frame.f_code), frame.f_lineno or 0
         elif event == "return" and self._callers:
             self._node, self._line = self._callers.pop()
-        self._since = perf_counter()  # leaves this function's own time out
+        self._since = now()  # leaves this function's own time out
         return self._on_event
 
     def describe(self, calls: int) -> list[Message]:

@@ -13,11 +13,11 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
-from time import perf_counter
 from types import FrameType
 from typing import Any
 
 from ..channel import HOLDERS, Orders
+from ..clock import now
 from ..devices import torch_devices, total
 from ..system import high_water_mark
 from .tracer import Tracer, project_lines
@@ -81,16 +81,16 @@ class Holders(Tracer):
         self._graph_owners: list[tuple[str, str]] = []
         self._frame: FrameType | None = None
         self._line = 0
-        self._since = perf_counter()
+        self._since = now()
 
     def on_event(self, frame: FrameType, event: str, arg: Any) -> Any:
         if event == "call":
             self._ran.add(
                 (frame.f_code.co_filename[len(self.prefix) :], frame.f_code.co_firstlineno)
             )
-        if perf_counter() - self._since > _WORTH_A_LOOK or "gpu_memory" in self._ledgers:
+        if now() - self._since > _WORTH_A_LOOK or "gpu_memory" in self._ledgers:
             self._look()
-            self._since = perf_counter()
+            self._since = now()
         # A frame keeps its variables alive, so one that returns is not held.
         self._frame = _project_caller(frame, self.prefix) if event == "return" else frame
         self._line = (self._frame and self._frame.f_lineno) or 0
