@@ -22,7 +22,8 @@ def timeraw_nap(): return "time.sleep(0.01)", {FREEZE!r}
 """
 
 
-def test_a_frozen_clock_does_not_reach_the_worker(tmp_path):
+def test_a_frozen_clock_does_not_reach_the_worker(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRPERF_ROOTS", str(tmp_path / "code"))
     write(tmp_path, {"code/bench/work.py": SUITE})
     with closing(LiveWorker(tmp_path / "code")) as worker:
         for name in ("time_nap", "timeraw_nap"):
