@@ -29,6 +29,15 @@ def test_the_result_is_posted_under_the_thresholds_of_base(github, job):
     assert github.check() == "failure"
 
 
+def test_the_config_of_base_gives_a_direction(github, job):
+    github.commit({"drperf.toml": '[[overrides]]\npattern = "fit"\nbetter = "higher"\n'})
+    opened = job(github.open_pull(), **FILES)
+    write(opened, "base.json", fit=80)
+    write(opened, "head.json", fit=40)
+    opened.step(None)
+    assert opened.outputs["conclusion"] == "fail"
+
+
 @pytest.mark.parametrize(
     ("inputs", "reason"),
     [(FILES, "cannot read head.json"), ({"INPUT_BASE_FILE": "base.json"}, "given together")],

@@ -50,11 +50,23 @@ def test_a_vanished_benchmark_rules_out_a_pass_unless_allowed(tmp_path):
     assert diff(tmp_path, base, pytest_file({"other": 1}), "--allow-removed", "*").status == 2
 
 
-def test_an_assumed_direction_is_stated_and_can_be_set(tmp_path):
-    base, head = custom(80, "points"), custom(40, "points")
-    assert "lower was taken to be" in diff(tmp_path, base, head).metric["note"]
-    metric = diff(tmp_path, base, head, "--higher-is-better", "step").metric
-    assert (metric["verdict"], metric["note"]) == ("worse", None)
+@pytest.mark.parametrize(
+    ("config", "flags"),
+    [
+        ('threshold = "3%"', ()),
+        ("", ("--threshold", "3.0 percent")),
+        ('[[overrides]]\nthreshold = "3%"', ()),
+        ('[[overrides]]\npattern = "step"\ntime = "3%"', ()),
+    ],
+)
+def test_writing_the_default_threshold_changes_nothing(tmp_path, config, flags):
+    base, head = pytest_file({"step": 1}), pytest_file({"step": 1.1})
+    plain = diff(tmp_path, base, head)
+    assert plain.metric["verdict"] == "inconclusive"
+    assert main(["report", "out/run.json", "--out", "again", "--threshold", "3%"]) == plain.status
+    write(tmp_path / "drperf.toml", config)
+    written = diff(tmp_path, base, head, *flags)
+    assert (written.status, written.metric) == (plain.status, plain.metric)
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_asv(tmp_path):
         "m.time_edited": "unchanged",
         "m.time_killed(1)": "new_failure",
         "m.peakmem_load": "worse",
-        "m.track_quality": "worse",
+        "m.track_quality": "inconclusive",
         "m.track_wait": "worse",
     }
     assert found.report["base"] == "ab" * 20
@@ -205,7 +205,7 @@ def test_custom_json(tmp_path):
         "zeros": ((0, "ms"), (0, "ms"), "unchanged"),
         "time to zero": ((5, "ms"), (0, "ms"), "unmeasured"),
         "rate to zero": ((5, "fps"), (0, "fps"), "worse"),
-        "negative": ((-10, "reward"), (-20, "reward"), "worse"),
+        "negative": ((-10, "points/s"), (-20, "points/s"), "worse"),
         "as text": (("1.5", "s"), ("3", "s"), "worse"),
         "other unit": ((1, "ms"), (1, "ops/s"), "unmeasured"),
         "null": ((1, "ms"), (None, "ms"), "new_failure"),

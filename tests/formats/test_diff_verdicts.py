@@ -1,4 +1,4 @@
-"""Units, and verdicts on runs that did not take turns."""
+"""Verdicts on runs that did not take turns."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ import pytest
 from drperf.formats.results import from_samples, from_summary
 from drperf.judge.readings import judge_readings
 from drperf.model import Readings
-from drperf.units.quantities import quantity_of
 
 WIDE = [0.6, 0.7, 0.75, 0.8, 1, 1, 1.3, 1.35, 1.4, 1.6]
 
@@ -17,37 +16,6 @@ def judged(base, head):
         for side in (base, head)
     )
     return judge_readings(Readings(unit="s", timed=True, base=base, head=head), 0.03, False, 10)
-
-
-@pytest.mark.parametrize(
-    ("written", "unit", "scale", "higher"),
-    [
-        ("ns/iter", "s", 1e-9, False),
-        ("μs", "s", 1e-6, False),
-        ("Milliseconds", "s", 1e-3, False),
-        ("s/it", "s", 1, False),
-        ("seconds per step", "s", 1, False),
-        ("B/op", "B", 1, False),
-        ("Megabytes", "B", 1e6, False),
-        ("it/s", "ops/s", 1, True),
-        ("ops/ms", "ops/s", 1e3, True),
-        ("Mops/s", "ops/s", 1e6, True),
-        ("tokens per minute", "tokens/s", 1 / 60, True),
-        ("samples_per_second", "samples/s", 1, True),
-        ("GiB/s", "B/s", 2**30, True),
-        ("Mops", "ops/s", 1e6, True),
-        ("GHz", "ops/s", 1e9, True),
-        ("kfps", "frames/s", 1e3, True),
-        ("Mbps", "B/s", 125_000, True),
-        ("TFLOPS", "flop/s", 1e12, True),
-        ("allocs/op", "allocs/op", 1, False),
-        ("F1 score", "F1 score", 1, True),
-    ],
-)
-def test_units(written, unit, scale, higher):
-    quantity, factor = quantity_of(written)
-    assert (quantity.unit, quantity.higher_is_better) == (unit, higher)
-    assert factor == pytest.approx(scale)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ class Chance(random.Random):
     def values(self):
         noise, count = self.choice(NOISES), self.choice([1, 3, 5, 10])
         base, head = (self.around(centre, noise, count) for centre in self.sides())
-        return ValueSamples(unit="", higher_is_better=self.rarely(), base=base, head=head)
+        return ValueSamples(unit="cycles", higher_is_better=self.rarely(), base=base, head=head)
 
     def reading(self, centre, noise):
         if samples := sorted(self.around(centre, noise, self.choice([0, 0, 1, 3, 9, 31]))):

@@ -45,7 +45,7 @@ def test_a_row_with_one_side_is_missing_evidence():
 
 @pytest.mark.parametrize("unit", [1e-9, 0.001, 0.7, 1, 3, 1000])
 def test_a_count_that_grows_by_exactly_the_threshold_is_flagged(unit):
-    values = ValueSamples(unit="", base=(100 * unit,) * 3, head=(103 * unit,) * 3)
+    values = ValueSamples(unit="cycles", base=(100 * unit,) * 3, head=(103 * unit,) * 3)
     readings = Readings(unit="", base=Reading(value=100 * unit), head=Reading(value=103 * unit))
     assert conclusion(Measurement(id="x", status="compared", values={"n": values})) == "fail"
     assert conclusion(Measurement(id="x", status="compared", readings={"n": readings})) == "fail"

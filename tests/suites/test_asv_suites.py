@@ -58,6 +58,7 @@ SUITE = """
 """
 LIBRARY = "SCALE = {}\ndef work(size): return sum(range(SCALE * size))\n"
 BASE = {
+    "drperf.toml": '[[overrides]]\npattern = "track_count"\nbetter = "lower"',
     "lib.py": LIBRARY.format(1) + "old = 1",
     "asv_bench/asv.conf.json": CONFIG,
     "asv_bench/suite/__init__.py": "",
@@ -86,13 +87,18 @@ def outcome(tmp_path_factory):
         ("peakmem_block", "memory"),
         ("mem_list", "size"),
         ("track_count", "value"),
-        ("track_from_zero", "value"),
         ("track_rate", "value"),
     ],
 )
 def test_each_kind_finds_its_regression(outcome, name, metric):
     assert outcome.verdict(name, metric) == "worse"
     assert ("time" in outcome.rows[name]["metrics"]) == (metric == "time")
+
+
+def test_a_change_of_unknown_direction_is_shown_unjudged(outcome):
+    value = outcome.rows["track_from_zero"]["metrics"]["value"]
+    assert (value["base"], value["head"], value["verdict"]) == (0, 5, "inconclusive")
+    assert 'pattern = "track_from_zero"' in value["note"]
 
 
 def test_setup_cache_runs_once_a_side_where_its_benchmarks_run(outcome):

@@ -41,6 +41,14 @@ def find_config(read: ReadFile) -> Config | None:
     return None if table is None else Config.read(table, f"{_SHARED_FILE}: ")
 
 
+def nearest_config(start: Path) -> Config:
+    """The config in `start`, or in a repository the first on the way up to its top."""
+    folders = [start, *start.parents]
+    top = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    configs = (find_config(folder_reader(folder)) for folder in folders[: top + 1])
+    return next(filter(None, configs), Config())
+
+
 def has_hidden_table(read: ReadFile) -> bool:
     """Whether pyproject.toml has settings that are not read, since there is a drperf.toml."""
     shared = b"" if read(CONFIG_FILE) is None else read(_SHARED_FILE) or b""

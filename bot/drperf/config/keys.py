@@ -15,6 +15,7 @@ from drperf.model import (
     COMMAND_SUITE,
     Allowance,
     Command,
+    DirectionRule,
     ParityRule,
     Settings,
     ThresholdRule,
@@ -38,12 +39,14 @@ class _Entry(Table):
 
 
 class Rule(_Entry):
-    """Thresholds for some benchmarks, some metrics, or both."""
+    """Thresholds for some benchmarks, some metrics, or both; and which way is better."""
 
     pattern: Text = "*"
     """Anywhere in the id; `*` and `?` are wildcards, and brackets are plain text."""
     threshold: Percent | None = None
     """For every metric."""
+    better: values.Better | None = None
+    """For a figure that a benchmark works out itself, such as a score. Never for a time."""
 
     def expand(self) -> list[ThresholdRule]:
         return [
@@ -51,7 +54,7 @@ class Rule(_Entry):
                 pattern=self.pattern, metric=None if key == "threshold" else key, value=value
             )
             for key, value in self
-            if key != "pattern" and value is not None
+            if key not in ("pattern", "better") and value is not None
         ]
 
 
@@ -174,7 +177,7 @@ class Config(Table):
     parity: Several[Parity] = ()
     """Limits on one benchmark against another."""
     overrides: Several[Rule] = ()
-    """Thresholds for some benchmarks or metrics. The last that fits wins."""
+    """Thresholds and directions for some benchmarks or metrics. The last that fits wins."""
 
     # Only the action reads these.
     comment: values.CommentMode = "always"
@@ -202,7 +205,12 @@ class Config(Table):
     def thresholds(self) -> Thresholds:
         rules = tuple(rule for override in self.overrides for rule in override.expand())
         chosen = "threshold" in self.model_fields_set
-        return Thresholds(default=self.threshold, rules=rules, chosen=chosen)
+        directions = tuple(
+            DirectionRule(pattern=each.pattern, better=each.better)
+            for each in self.overrides
+            if each.better
+        )
+        return Thresholds(default=self.threshold, rules=rules, chosen=chosen, directions=directions)
 
     def settings(self, suites: tuple[str, ...]) -> Settings:
         """What a run records of this config, once its `suites` have been found."""

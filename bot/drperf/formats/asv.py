@@ -73,7 +73,7 @@ def read(document: Document) -> Results:
     for name in file.results:
         row = _row(file, name)
         require_few(len(entries) + _count_cases(row))
-        entries += _cases(name, row, *_quantity(name, units.get(name, "")))
+        entries += _cases(name, row, *_quantity(name, units.get(name)))
     return Results(entries, file.commit_hash, file.params.get("cpu"))
 
 
@@ -131,11 +131,13 @@ def _at(column: list[Any] | None, index: int) -> Any:
     return column[index] if column and index < len(column) else None
 
 
-def _quantity(name: str, unit: str) -> tuple[Quantity, float]:
+def _quantity(name: str, unit: str | None) -> tuple[Quantity, float]:
+    """By the unit, where it is listed; otherwise by the prefix that tells asv what to measure."""
+    if unit is not None:
+        return quantity_of("" if unit == "unit" else unit)  # `unit` is asv's default
     function = name.rpartition(".")[2]
     by_name = next((q for prefixes, q in _BY_PREFIX.items() if function.startswith(prefixes)), None)
-    by_unit = quantity_of("" if unit == "unit" else unit, function)  # `unit` is asv's default
-    return (by_name, 1) if by_name else by_unit
+    return (by_name, 1) if by_name else quantity_of("")
 
 
 def _units(document: Document) -> dict[str, str]:

@@ -35,7 +35,7 @@ def read(document: Document) -> Results:
     # A name can come again, in another unit or as another sample.
     found: dict[str, dict[Quantity, list[Reading | None]]] = {}
     for row in TypeAdapter(Annotated[list[_Row], FailFast()]).validate_python(document.data):
-        quantity, scale = quantity_of(row.unit or "", row.name)
+        quantity, scale = quantity_of(row.unit or "")
         reading = from_summary(row.value, _spread(row, quantity, scale), scale=scale)
         found.setdefault(row.name, {}).setdefault(quantity, []).append(reading)
     return Results([_entry(name, figures) for name, figures in found.items()])

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from drperf.formats.document import Document
 from drperf.formats.results import Entry, Results
-from drperf.model import Failure, Imported, Measurement, Reading, Readings, Run, matches
+from drperf.model import Direction, Failure, Imported, Measurement, Reading, Readings, Run, matches
 from drperf.text import first_few, one_line
 from drperf.units.quantities import Quantity
 
 _NO_NUMBER = Failure(kind="error", message="The file has no usable number for it.")
+_NO_DIRECTION = "The file does not say which way is better."
 # A rate whose change is this close to the inverse of the time's only repeats it.
 _ECHO = 1.25
 
@@ -140,8 +141,13 @@ def _figures(entry: Entry | None) -> Figures:
 
 def _readings(name: str, base: Figures, head: Figures, choices: Choices) -> dict[str, Readings]:
     readings: dict[str, Readings] = {}
-    for metric, (quantity, _) in (base | head).items():
-        quantity = _directed(quantity, name, choices)
+    figures, given = base | head, _given_direction(name, choices)
+    for metric, (quantity, _) in figures.items():
+        # Beside other figures, a size is the memory that the tool measured.
+        is_given = (
+            bool(given) and quantity.unit != "s" and (quantity.unit != "B" or len(figures) == 1)
+        )
+        better = given if is_given else quantity.better
         old, new = (
             side[metric][1]
             if metric in side and side[metric][0].unit.casefold() == quantity.unit.casefold()
@@ -150,10 +156,11 @@ def _readings(name: str, base: Figures, head: Figures, choices: Choices) -> dict
         )
         pair = Readings(
             unit=quantity.unit,
-            higher_is_better=quantity.higher_is_better,
+            higher_is_better=better == "higher",
+            direction_given=is_given,
             timed=quantity.timed,
             floor=quantity.floor,
-            caveat=quantity.caveat,
+            caveat=None if better else _NO_DIRECTION,
             base=old,
             head=new,
         )
@@ -162,13 +169,10 @@ def _readings(name: str, base: Figures, head: Figures, choices: Choices) -> dict
     return readings
 
 
-def _directed(quantity: Quantity, name: str, choices: Choices) -> Quantity:
-    if quantity.unit != "s":
-        if _fits(choices.lower_is_better, name):
-            return replace(quantity, higher_is_better=False, caveat=None)
-        if _fits(choices.higher_is_better, name):
-            return replace(quantity, higher_is_better=True, caveat=None)
-    return quantity
+def _given_direction(name: str, choices: Choices) -> Direction | None:
+    if _fits(choices.lower_is_better, name):
+        return "lower"
+    return "higher" if _fits(choices.higher_is_better, name) else None
 
 
 def _echoes(rate: Readings, time: Readings) -> bool:

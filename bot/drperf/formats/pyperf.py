@@ -54,7 +54,7 @@ def _entry(benchmark: _Benchmark, shared: _Metadata) -> Entry:
     levels = [*(run.metadata for run in benchmark.runs[:1]), benchmark.metadata, shared]
     name = next((level.name for level in levels if level.name), "")
     unit = next((level.unit for level in levels if level.unit), "second")
-    quantity, scale = quantity_of("" if unit == "integer" else unit, name)
+    quantity, scale = quantity_of("" if unit == "integer" else unit)
     processes = [run.values for run in benchmark.runs if run.values]
     # Values from one process agree with each other more than with the truth.
     if len(processes) >= _FEWEST_PROCESSES:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import AliasChoices, Field
@@ -18,7 +19,7 @@ from drperf.formats.results import (
 )
 from drperf.model import Reading
 from drperf.text import one_line
-from drperf.units.quantities import TIME, Quantity
+from drperf.units.quantities import TIME, Quantity, quantity_of
 
 tool = "pytest-benchmark"
 
@@ -77,4 +78,9 @@ def _figures(row: _Benchmark) -> Iterator[tuple[Quantity, Reading | None]]:
         if isinstance(value, str) and re.fullmatch(r"\d{1,20}(\.\d*)?", value):
             value = float(value)
         if _MEMORY_KEY.match(name) and type(value) in (int, float) and abs(value) < 2**80:
-            yield Quantity(name, "B", floor=_MEMORY_FLOOR), from_summary(value)
+            # The unit is in the key, and may go on: `mem_bytes_per_second`.
+            rate, scale = quantity_of(name[name.lower().rindex("bytes") :])
+            if rate.better == "higher":
+                yield replace(rate, metric=name), from_summary(value, scale=scale)
+            else:
+                yield Quantity(name, "B", floor=_MEMORY_FLOOR), from_summary(value)

@@ -2,7 +2,7 @@
 
 from drperf.judge.metrics import findings
 from drperf.judge.parity import judge_parity
-from drperf.judge.readings import judge_readings
+from drperf.judge.readings import imported_metrics
 from drperf.judge.whole_run import broken_suite_problems, capacity_warnings, suspicion_warnings
 from drperf.model import (
     Benchmark,
@@ -32,12 +32,7 @@ def judge(run: Run, thresholds: Thresholds) -> Report:
 def _result(measured: Measurement, thresholds: Thresholds, suite_size: int) -> Result:
     found = findings(measured.id, measured.samples, thresholds, suite_size)
     metrics = {name: each.metric for name, each in found.items() if each.metric}
-    for name, pair in measured.readings.items():
-        threshold, chosen = (
-            thresholds.of(measured.id, name),
-            thresholds.is_chosen(measured.id, name),
-        )
-        metrics[name] = judge_readings(pair, threshold, chosen, suite_size)
+    metrics |= imported_metrics(measured.id, measured.readings, thresholds, suite_size)
     facts = {name: getattr(measured, name) for name in _FACTS}
     if measured.parity:
         metrics, already_broken = judge_parity(measured.parity, measured.overheads, suite_size)

@@ -6,11 +6,13 @@ Samples show the noise within a run, never the drift between two, so an allowanc
 import math
 import statistics
 from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from drperf.judge.directions import directed
 from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST, Estimate, squares
 from drperf.judge.rule import FALSE_ALARM_RATE, rounded
-from drperf.model import Metric, Reading, Readings, Verdict
+from drperf.model import Metric, Reading, Readings, Thresholds, Verdict
 
 DRIFT = 0.15
 SINGLE_VALUE_DRIFT = 0.25  # one timing carries its own noise too
@@ -36,8 +38,22 @@ class _Noise:
     count: int | None
 
 
+def imported_metrics(
+    benchmark: str, readings: Mapping[str, Readings], thresholds: Thresholds, suite_size: int
+) -> dict[str, Metric]:
+    """The verdict on each of a benchmark's figures."""
+    metrics = {}
+    for name, pair in readings.items():
+        chosen = thresholds.is_chosen(benchmark, name)
+        metric = judge_readings(pair, thresholds.of(benchmark, name), chosen, suite_size)
+        known = None if pair.caveat else pair.better
+        rules = () if pair.direction_given else thresholds.directions
+        metrics[name] = directed(metric, known, benchmark, rules, only_figure=len(readings) == 1)
+    return metrics
+
+
 def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: int) -> Metric:
-    """`chosen` says that the user set the threshold, which then caps the allowance for drift."""
+    """`chosen` says that the user set another threshold, which caps the allowance for drift."""
     base, head = pair.base, pair.head
     if base is None or head is None:
         return Metric(
@@ -70,7 +86,6 @@ def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: i
         interval=interval,
         verdict=_verdict(moved, (head.value > base.value) == pair.higher_is_better),
         better=pair.better,
-        note=pair.caveat if moved else None,
     )
 
 

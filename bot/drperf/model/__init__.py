@@ -43,6 +43,7 @@ from drperf.model.samples import (
 from drperf.model.settings import (
     Allowance,
     Command,
+    DirectionRule,
     ParityRule,
     Schedule,
     Settings,

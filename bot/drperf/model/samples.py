@@ -66,7 +66,7 @@ class ValueSamples(Record):
     """The same for head."""
 
     @property
-    def better(self) -> Direction | None:
+    def better(self) -> Direction:
         return "higher" if self.higher_is_better else "lower"
 
 
@@ -95,14 +95,16 @@ class Readings(Record):
     floor: Amount = 0
     """A difference up to this, in `unit`, is never flagged."""
     caveat: str | None = None
-    """To be shown with a change."""
+    """Set where nothing says which way is better, so that `higher_is_better` does not count."""
+    direction_given: bool = False
+    """`higher_is_better` came from a flag or an input, which wins over the config."""
     base: Reading | None = None
     """Null if base's file lacks it."""
     head: Reading | None = None
     """Null if head's file lacks it."""
 
     @property
-    def better(self) -> Direction | None:
+    def better(self) -> Direction:
         return "higher" if self.higher_is_better else "lower"
 
 

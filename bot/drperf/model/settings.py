@@ -1,13 +1,16 @@
 """The options that a run was made with."""
 
+import math
 from fnmatch import fnmatchcase
 from typing import Literal
 
 from pydantic import Field
 
-from drperf.model.record import Bytes, Fraction, Record, Seconds
+from drperf.model.record import Bytes, Direction, Fraction, Record, Seconds
 
 Schedule = Literal["together", "one_at_a_time"]
+
+_USUAL_THRESHOLD = 0.03
 
 
 def matches(pattern: str, benchmark: str) -> bool:
@@ -26,22 +29,36 @@ class ThresholdRule(Record):
     """A fraction: 0.1 is 10%."""
 
 
-class Thresholds(Record):
-    """The smallest changes worth flagging."""
+class DirectionRule(Record):
+    """Which way is better for the figures that some benchmarks work out themselves."""
 
-    default: Fraction = 0.03
+    pattern: str = "*"
+    """Part of an id, in which `*` and `?` are wildcards."""
+    better: Direction
+    """It never applies to a time."""
+
+
+class Thresholds(Record):
+    """The smallest changes worth flagging, and in which direction."""
+
+    default: Fraction = _USUAL_THRESHOLD
     """A fraction: 0.03 is 3%."""
     rules: tuple[ThresholdRule, ...] = ()
     """The last that fits wins."""
     chosen: bool = False
     """`default` is the user's choice."""
+    directions: tuple[DirectionRule, ...] = ()
+    """The last that fits wins."""
 
     def of(self, benchmark: str, metric: str) -> float:
         rule = self._rule(benchmark, metric)
         return rule.value if rule else self.default
 
     def is_chosen(self, benchmark: str, metric: str) -> bool:
-        return self.chosen or self._rule(benchmark, metric) is not None
+        """Whether the user set another threshold than the usual one, which sets nothing."""
+        rule = self._rule(benchmark, metric)
+        written = [self.default] * self.chosen + ([rule.value] if rule else [])
+        return not all(math.isclose(value, _USUAL_THRESHOLD) for value in written)
 
     def _rule(self, benchmark: str, metric: str) -> ThresholdRule | None:
         for rule in reversed(self.rules):

@@ -3,6 +3,7 @@
 import pkgutil
 from importlib import import_module
 
+from drperf.judge.directions import directed
 from drperf.judge.finding import Finding
 from drperf.judge.metrics.kinds import MetricKind, PeakMetric, ValueMetric
 from drperf.model import Failure, Samples, Thresholds, ValueSamples
@@ -28,8 +29,8 @@ def exhausted_by(failure: Failure) -> PeakMetric:
 
 
 def suites_own(name: str, unit: str) -> ValueMetric:
-    """A figure that the suite works out itself. As in asv, more is worse, unless it is a rate."""
-    higher = quantity_of(unit)[0].higher_is_better
+    """A figure that the suite works out itself."""
+    higher = quantity_of(unit)[0].better == "higher"
     return ValueMetric(name, name, _UNITS.get(unit.strip().lower(), unit), higher_is_better=higher)
 
 
@@ -38,9 +39,21 @@ def findings(
 ) -> dict[str, Finding]:
     """What each metric's samples show."""
     found = {}
+    own = [name for name, values in samples.items() if _is_suites_own(name, values)]
+    only_figure = len(own) == 1 and not samples.get("time")
     for name, values in samples.items():
-        kind = METRICS.get(name)
-        if kind is None or (isinstance(values, ValueSamples) and not isinstance(kind, ValueMetric)):
-            kind = suites_own(name, values.unit)
+        kind = suites_own(name, values.unit) if name in own else METRICS[name]
         found[name] = kind.judge(values, thresholds.of(benchmark, name), suite_size)
+        if name in own and (metric := found[name].metric):
+            known = "higher" if values.higher_is_better else quantity_of(values.unit)[0].better
+            shown = directed(
+                metric, known, benchmark, thresholds.directions, only_figure=only_figure
+            )
+            # More pairs would not tell whether a confirmed change is for the worse.
+            unjudged = shown.better is None and metric.verdict in ("worse", "better")
+            found[name] = Finding(shown, None if unjudged else found[name].needs)
     return found
+
+
+def _is_suites_own(name: str, values: object) -> bool:
+    return isinstance(values, ValueSamples) and not isinstance(METRICS.get(name), ValueMetric)
