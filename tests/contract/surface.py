@@ -11,7 +11,7 @@ from schemas import SCHEMAS
 from drperf.cli import build_parser
 from drperf.github.planning.commands import COMMANDS
 from drperf.model import Report
-from drperf.report import causes, failures, figures, groups, markdown, summary, view
+from drperf.report import causes, effects, failures, figures, groups, markdown, mentions, view
 
 ROOT = Path(__file__).parents[2]
 LIST = Path(__file__).with_name("surface.txt")
@@ -23,7 +23,8 @@ OBJECTS = {
     "row": view.Row,
     "figure": figures.Figure,
     "failure": failures.Fault,
-    "effect": summary.Effect,
+    "effect": effects.Effect,
+    "mention": mentions.Mention,
     "acceptance": view.Accepted,
     "cause": causes.Cause,
     "unexplained": causes.Unexplained,

@@ -56,6 +56,7 @@ def run_facts(report: Report) -> Facts:
         ("Selection", settings.keyword),
         ("Shard", f"{shard.index}/{shard.count}" if shard else None),
         ("Method", f"Base and head {schedule(report)}"),
+        ("Timed calls of a benchmark", calls(report)),
         ("Threshold", threshold(report)),
         ("Memory limit", format_bytes(settings.memory_limit) if settings.memory_limit else None),
         ("Threads", str(settings.threads or "")),
@@ -71,6 +72,14 @@ def schedule(report: Report) -> str:
         return "ran one at a time"
     but = f", but ran {plural(count, 'benchmark')} one at a time" if count else ""
     return f"were both in memory, and took turns{but}"
+
+
+def calls(report: Report) -> str:
+    """How many timed calls each side made of a benchmark, such as "60 to 12,000"."""
+    times = (result.metrics.get("time") for result in report.benchmarks)
+    counts = [time.calls for time in times if time and time.calls]
+    ends = dict.fromkeys([min(counts), max(counts)] if counts else [])
+    return " to ".join(f"{count:,}" for count in ends)
 
 
 def threshold(report: Report) -> str:

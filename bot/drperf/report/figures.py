@@ -1,5 +1,6 @@
 """One metric of one benchmark, as the strings that every kind of report shows."""
 
+import math
 from dataclasses import dataclass
 
 from drperf.judge.metrics import METRICS
@@ -39,7 +40,7 @@ def figure(name: str, metric: Metric) -> Figure:
         label=label(name),
         base=format_value(metric.base, metric.unit),
         head=format_value(metric.head, metric.unit),
-        change="" if ratio is None else format_change(ratio),
+        change=_difference(metric) if ratio is None else format_change(ratio),
         interval=" to ".join(ends),
         verdict=metric.verdict if metric.has_verdict else None,
     )
@@ -74,6 +75,16 @@ def format_value(value: float | None, unit: str) -> str:
 
 def format_change(ratio: float) -> str:
     return _multiple(ratio) if ratio >= _MULTIPLE else _percent(ratio)
+
+
+def _difference(metric: Metric) -> str:
+    """For a change that has no ratio, as when base kept nothing."""
+    if metric.base is None or metric.head is None or metric.verdict == "unchanged":
+        return ""
+    moved = metric.head - metric.base
+    if not (moved and math.isfinite(moved)):
+        return ""
+    return ("+" if moved > 0 else "−") + format_value(abs(moved), metric.unit)
 
 
 def _multiple(ratio: float) -> str:

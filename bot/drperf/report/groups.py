@@ -2,6 +2,7 @@
 
 from drperf.model import Report, Result, Verdict
 from drperf.report.failures import KINDS, kind_of
+from drperf.report.notable import shown_metrics
 
 # Each group and the tone that it is shown in, from the most important group to the dullest, which
 # a long comment drops first.
@@ -12,6 +13,7 @@ GROUPS = {
     "accepted": "plain",
     "broken_on_base": "inconclusive",
     "flaky": "inconclusive",
+    "suspect": "inconclusive",
     "improved": "better",
     "fixed": "better",
     "inconclusive": "inconclusive",
@@ -42,7 +44,7 @@ def group_results(report: Report) -> Groups:
     groups["regressed"].sort(key=lambda result: -_largest(result, "worse"))
     groups["accepted"].sort(key=lambda result: -_largest(result, "worse"))
     groups["improved"].sort(key=lambda result: -_largest(result, "better"))
-    groups["inconclusive"].sort(key=lambda result: -_largest(result, "inconclusive"))
+    groups["inconclusive"].sort(key=lambda r: (not r.doubt, -_largest(r, "inconclusive")))
     return groups
 
 
@@ -55,9 +57,11 @@ def compared(report: Report) -> list[Result]:
 
 
 def _unflagged_group(result: Result) -> str:
-    verdicts = {metric.verdict for metric in result.metrics.values() if metric.has_verdict}
-    if "better" in verdicts:
-        return "improved"
+    if result.doubt:
+        return "inconclusive"
+    if any(metric.verdict == "better" for metric in result.metrics.values()):
+        return "suspect" if result.cautions else "improved"
+    verdicts = {metric.verdict for metric in shown_metrics(result).values() if metric.has_verdict}
     return "unchanged" if verdicts == {"unchanged"} else "inconclusive"
 
 

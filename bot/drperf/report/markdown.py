@@ -68,8 +68,10 @@ def render_comment(report: Report, pull: PullContext | None = None, *, reserve: 
     view = build_view(report, pull.base_name, f"#{pull.number}") if pull else build_view(report)
     moved = pull.latest_head if pull and pull.latest_head != report.head else None
     banner = _render("banner", pull, kind="stale", head=moved) if moved else ""
-    failed = view.conclusion == "fail"
-    footer = _render("footer", pull, kind="result", head=report.head, failed=failed) if pull else ""
+    open_to_accept = {"failed": view.conclusion == "fail", "in_doubt": bool(view.doubts)}
+    footer = (
+        _render("footer", pull, kind="result", head=report.head, **open_to_accept) if pull else ""
+    )
     limit = MAX_COMMENT - reserve
 
     def comment(rows: int) -> str:
@@ -95,7 +97,7 @@ def render_notice(
     reserve: int = 0,
 ) -> str:
     """A banner about `head`, above the result that the `previous` comment held."""
-    footer = _render("footer", pull, kind=kind, head=None, failed=False)
+    footer = _render("footer", pull, kind=kind, head=None, failed=False, in_doubt=False)
 
     def notice(result: str) -> str:
         banner = _render("banner", pull, kind=kind, head=head, detail=detail, kept=bool(result))

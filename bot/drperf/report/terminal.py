@@ -12,9 +12,10 @@ from rich.text import Text
 from drperf.model import Report
 from drperf.report.figures import Figure
 from drperf.report.groups import GROUPS, title_of
+from drperf.report.mentions import describe
 from drperf.report.progress_display import is_terminal
 from drperf.report.view import Row, View, build_view
-from drperf.text import log_safe
+from drperf.text import log_safe, plural
 
 MOST_TABLE_ROWS, MOST_PLAIN_ROWS = 300, 1000
 
@@ -96,7 +97,7 @@ def _table(view: View) -> Table:
 
 
 def _mark(group: str) -> tuple[str, str] | None:
-    return ("?", "yellow") if group == "inconclusive" else _MARKS.get(GROUPS[group])
+    return ("?", "yellow") if group in ("inconclusive", "suspect") else _MARKS.get(GROUPS[group])
 
 
 def _values(figure: Figure) -> tuple[str, str, str]:
@@ -143,6 +144,11 @@ def _remarks(view: View) -> Iterator[tuple[str, str]]:
         yield f"Note: benchmark files changed: {files}", "dim"
     if files := ", ".join(view.changed_dependency_files):
         yield f"Not measured, as both sides used one set of dependencies: {files}", "yellow"
+    for effect in view.tolerated:
+        subject = effect.name if effect.count == 1 else plural(effect.count, "benchmark")
+        yield f"Within the threshold, this change makes {subject} {effect.outcome}", "yellow"
+    for mention in (*view.omissions, *view.suite_changes, *view.cautions, *view.doubts):
+        yield describe(mention), "yellow"
     yield from ((f"Warning: {warning}", "yellow") for warning in view.warnings)
     yield from ((f"Problem: {problem}", "yellow") for problem in view.problems)
     yield from ((f"Reproduce: {command}", "dim") for command in view.reproduce[:1])

@@ -3,6 +3,7 @@
 from drperf.model import Metric, Report, Result
 from drperf.report.figures import format_change, format_value, label
 from drperf.report.groups import Groups, compared
+from drperf.report.notable import SIDE_COSTS
 from drperf.text import one_line, plural
 
 _MAX_METRICS = 6
@@ -15,6 +16,7 @@ _COUNTS = (
     ("!", "Accepted", "accepted"),
     ("+", "Improved", "improved"),
     ("+", "Fixed", "fixed"),
+    ("!", "Suspect", "suspect"),
     (" ", "Unchanged", "unchanged"),
     (" ", "Inconclusive", "inconclusive"),
     (" ", "Broken on base", "broken_on_base"),
@@ -56,27 +58,34 @@ def totals(report: Report, groups: Groups, base: str, head: str) -> tuple[str, .
 def _sums(results: list[Result]) -> list[_Line]:
     """Times add up and peaks do not; other units have no total that is sure to mean anything."""
     by_name: dict[tuple[str, str], list[Metric]] = {}
+    suspect = set()
     for result in results:
         for name, metric in result.metrics.items():
-            if metric.unit in ("s", "B") and _is_sane(metric.base) and _is_sane(metric.head):
+            adds_up = metric.unit in ("s", "B") and name not in SIDE_COSTS
+            if adds_up and _is_sane(metric.base) and _is_sane(metric.head):
                 by_name.setdefault((name, metric.unit), []).append(metric)
-    return [_sum(*key, metrics) for key, metrics in list(by_name.items())[:_MAX_METRICS]]
+                if result.cautions and metric.verdict == "better":
+                    suspect.add(name)
+    return [
+        _sum(name, unit, metrics, suspect=name in suspect)
+        for (name, unit), metrics in list(by_name.items())[:_MAX_METRICS]
+    ]
 
 
 def _is_sane(value: float | None) -> bool:
     return value is not None and abs(value) < _ABSURD
 
 
-def _sum(name: str, unit: str, metrics: list[Metric]) -> _Line:
+def _sum(name: str, unit: str, metrics: list[Metric], *, suspect: bool) -> _Line:
     bases, heads = [m.base or 0 for m in metrics], [m.head or 0 for m in metrics]
     base, head = (sum(bases), sum(heads)) if unit == "s" else (max(bases), max(heads))
     verdicts = {metric.verdict for metric in metrics}
-    # A total is never green over a regression, and never coloured by noise alone.
+    # A total is never green over a regression or a caution, and never coloured by noise alone.
     marker = " "
     if "worse" in verdicts:
         marker = "-" if head > base else "!"
     elif "better" in verdicts and head < base:
-        marker = "+"
+        marker = "!" if suspect else "+"
     title = f"{'Total' if unit == 's' else 'Highest'} {label(name)}"
     change = format_change(head / base) if base > 0 and abs(head / base) < _ABSURD else ""
     return marker, title, format_value(base, unit), format_value(head, unit), change

@@ -15,11 +15,14 @@ from drperf.model import (
     Report,
     Result,
 )
-from drperf.report import facts, reproduce, summary
+from drperf.report import facts, mentions, reproduce, summary
 from drperf.report.causes import Cause, Unexplained, causes, unexplained
+from drperf.report.effects import Effect, effects, tolerated
 from drperf.report.failures import Fault, fault
 from drperf.report.figures import Figure, figure, label
 from drperf.report.groups import group_results
+from drperf.report.mentions import Mention
+from drperf.report.notable import shown_metrics
 from drperf.report.totals import totals
 
 OPEN_ROWS = {"new_failure": 5, "regressed": 10, "unmeasured": 5}  # a comment folds the rest
@@ -81,7 +84,13 @@ class Accepted:
 class View:
     conclusion: Conclusion
     headline: str
-    effects: tuple[summary.Effect, ...]
+    effects: tuple[Effect, ...]
+    tolerated: tuple[Effect, ...]  # measured, but within a raised threshold
+    all_clear: bool
+    doubts: tuple[Mention, ...]
+    cautions: tuple[Mention, ...]
+    suite_changes: tuple[Mention, ...]
+    omissions: tuple[Mention, ...]
     acceptances: tuple[Accepted, ...]
     causes: tuple[Cause, ...]
     unexplained: tuple[Unexplained, ...]
@@ -102,6 +111,7 @@ class View:
     changed_benchmark_files: tuple[str, ...]
     changed_dependency_files: tuple[str, ...]
     threshold: str
+    calls: str
     facts: tuple[str, ...]  # the machine and the run
 
     def cut_to(self, rows: int) -> "View":
@@ -122,10 +132,11 @@ def build_view(report: Report, base_name: str | None = None, head_name: str | No
     name = _shortener(report)
     row = partial(_row, report, name)
     conclusion = report.conclusion
-    if conclusion == "pass" and (report.problems or groups["unmeasured"]):
+    doubts = mentions.doubts(report, name)
+    if conclusion == "pass" and (report.problems or groups["unmeasured"] or doubts):
         conclusion = "incomplete"
     base_name, head_name = base_name or report.base_name, head_name or report.head_name
-    metrics = Counter(metric for result in report.benchmarks for metric in result.metrics)
+    metrics = Counter(metric for result in report.benchmarks for metric in shown_metrics(result))
     # One of each kind of trouble first, so that many failures do not crowd out the slowdown.
     failed, regressed = groups["new_failure"], groups["regressed"]
     examples = failed[:1] + regressed[:1] + failed[1:] + regressed[1:] or groups["inconclusive"]
@@ -133,7 +144,13 @@ def build_view(report: Report, base_name: str | None = None, head_name: str | No
     return View(
         conclusion=conclusion,
         headline=summary.headline(report, groups, conclusion),
-        effects=summary.effects(groups, name),
+        effects=effects(groups, name),
+        tolerated=tolerated(report, name),
+        all_clear=conclusion == "pass" and summary.is_all_clear(report, groups),
+        doubts=doubts,
+        cautions=mentions.cautions(report, name),
+        suite_changes=mentions.suite_changes(report, name),
+        omissions=mentions.omissions(report, name),
         acceptances=_acceptances(groups["accepted"], name),
         causes=causes([*failed, *regressed], name),
         unexplained=unexplained(regressed, name),
@@ -154,6 +171,7 @@ def build_view(report: Report, base_name: str | None = None, head_name: str | No
         changed_benchmark_files=report.changed_benchmark_files,
         changed_dependency_files=report.changed_dependency_files,
         threshold=facts.threshold(report),
+        calls=facts.calls(report),
         facts=facts.brief_facts(report),
     )
 
@@ -164,8 +182,11 @@ def _row(report: Report, name: Callable[[str], str], result: Result) -> Row:
         notes.append("It runs on base, so this change is why it is skipped.")
     if result.schedule == "one_at_a_time":
         notes.append(_ONE_AT_A_TIME)
-    notes += [_about(label(key), m.note) for key, m in result.metrics.items() if m.note]
-    figures = (figure(key, metric) for key, metric in result.metrics.items())
+    if result.accepted:  # or else it is among the report's doubts
+        notes.append(result.doubt)
+    metrics = shown_metrics(result)
+    notes += [_about(label(key), metric.note) for key, metric in metrics.items() if metric.note]
+    figures = (figure(key, metric) for key, metric in metrics.items())
     file = result.id.partition("::")[0]
     return Row(
         id=result.id,

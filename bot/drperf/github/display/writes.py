@@ -21,6 +21,7 @@ from drperf.github.state.transitions import (
 )
 from drperf.model import Report
 from drperf.report.groups import group_results
+from drperf.report.mentions import is_news
 
 Posting = Literal["leave", "edit", "edit or create"]
 
@@ -92,4 +93,6 @@ def _for_late(event: StateEvent, state: State, at: Situation) -> Writes:
 
 def _is_news(report: Report) -> bool:
     groups = group_results(report)
-    return report.conclusion != "pass" or bool(groups["improved"] or groups["fixed"])
+    if report.conclusion != "pass" or groups["improved"] or groups["suspect"] or groups["fixed"]:
+        return True
+    return any(map(is_news, report.benchmarks))

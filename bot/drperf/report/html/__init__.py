@@ -15,6 +15,7 @@ from drperf.model import Report, Run
 from drperf.report.facts import machine_facts, run_facts
 from drperf.report.html.logs import LogReader
 from drperf.report.html.table import build_table, plain_rows
+from drperf.report.mentions import describe
 from drperf.report.view import build_view
 from drperf.text import one_line
 
@@ -31,6 +32,9 @@ def render_html(report: Report, run: Run | None = None, log_folders: Sequence[Pa
     style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
     return _template().render(
         report=view,
+        mentions=map(
+            describe, (*view.doubts, *view.cautions, *view.suite_changes, *view.omissions)
+        ),
         plain_rows=plain_rows(table),
         facts={"Machine": machine_facts(report), "Run": run_facts(report)},
         data=_embed({**table, "logs": logs.texts}),

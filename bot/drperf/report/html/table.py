@@ -8,13 +8,13 @@ from typing import Any
 from drperf.model import Explanation, Measurement, Report, Result, Run
 from drperf.report import reproduce
 from drperf.report.failures import Fault
-from drperf.report.figures import Figure, format_value, label, unit_of
+from drperf.report.figures import Figure, figure, format_value, label, unit_of
 from drperf.report.groups import GROUPS, title_of
 from drperf.report.html.flame import flame_graph
 from drperf.report.html.logs import LogReader
 from drperf.report.html.samples import plot_samples
 from drperf.report.view import Row, View
-from drperf.text import one_line
+from drperf.text import one_line, plural
 
 Data = dict[str, Any]
 
@@ -70,17 +70,25 @@ def plain_rows(table: Data) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _row(report: Report, row: Row, result: Result, measured: Measurement | None, dots: int) -> Data:
-    notes = list(row.notes)
+    notes = list(dict.fromkeys(filter(None, [result.doubt, *result.cautions, *row.notes])))
+    if result.edited:
+        notes.append("This change edits the benchmark.")
+    if (time := result.metrics.get("time")) and time.calls:
+        notes.append(f"Each side made {plural(time.calls, 'timed call')}.")
     if accepted := result.accepted:
         notes.insert(0, f"Accepted by {accepted.by}: {accepted.reason}")
     flagged = result.flagged
     dots = _MOST_DOTS if flagged else dots
+    # The page has room for every metric, since it draws only those that changed or were chosen.
+    shown = {each.metric for each in row.figures}
+    rest = (figure(name, each) for name, each in result.metrics.items() if name not in shown)
+    figures = [*row.figures, *(each for each in rest if each.base or each.head)]
     data: Data = {
         "id": _text(row.id),
         "name": _text(row.name),
         "flagged": flagged,
         "notes": [_text(note) for note in notes],
-        "metrics": [_metric(report, result, figure, measured, dots) for figure in row.figures],
+        "metrics": [_metric(report, result, each, measured, dots) for each in figures],
     }
     if result.explanation:
         data["causes"] = _causes(result.explanation, result)
