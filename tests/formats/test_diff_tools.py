@@ -117,7 +117,7 @@ def test_pyperf_counts_processes_not_values(tmp_path):
         runs = [{"values": samples(centre) * 5} for centre in centres]
         return {"benchmarks": [{"metadata": {"name": "loop"}, "runs": runs}]}
 
-    assert diff(tmp_path, file(1, 1.1, 1.25), file(1.3, 1.4, 1.6)).status == 0
+    assert diff(tmp_path, file(1, 1.1, 1.25), file(1.3, 1.4, 1.6)).status == 2
 
 
 def test_hyperfine_failures_are_not_fast_runs(tmp_path):

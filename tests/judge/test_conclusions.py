@@ -2,8 +2,10 @@ import pytest
 
 from drperf.judge import judge
 from drperf.model import (
+    Acceptance,
     Failure,
     Measurement,
+    MemorySample,
     Reading,
     Readings,
     Run,
@@ -11,6 +13,7 @@ from drperf.model import (
     Thresholds,
     TimeSample,
     ValueSamples,
+    conclude,
 )
 
 
@@ -24,16 +27,14 @@ def conclusion(*rows, thresholds=None, problems=()):
     return judge(run, thresholds or Thresholds()).conclusion
 
 
-@pytest.mark.parametrize(
-    "status", ["skipped", "added", "removed", "flaky", "fixed", "broken_on_base"]
-)
+@pytest.mark.parametrize("status", ["skipped", "added", "removed", "fixed", "broken_on_base"])
 def test_these_allow_a_pass_only_beside_a_comparison(status):
     row = Measurement(id="other", status=status)
     assert conclusion(row, timed("same", 1.0)) == "pass"
     assert conclusion(row) == "incomplete"
 
 
-@pytest.mark.parametrize("status", ["unmeasured", "compared"])
+@pytest.mark.parametrize("status", ["unmeasured", "compared", "flaky"])
 def test_a_row_without_samples_is_missing_evidence(status):
     assert conclusion(Measurement(id="x", status=status), timed("same", 1.0)) == "incomplete"
 
@@ -61,8 +62,74 @@ def test_one_regression_fails_however_much_else_improved():
     assert conclusion(Measurement(id="x", status="new_failure"), timed("fast", 0.1)) == "fail"
 
 
-def test_two_pairs_flag_nothing():
-    assert conclusion(timed("slow", 10.0, pairs=2)) == "pass"
+@pytest.mark.parametrize("status", ["compared", "flaky"])
+@pytest.mark.parametrize("pairs", [1, 2])
+def test_too_few_pairs_flag_nothing_and_clear_nothing(status, pairs):
+    assert conclusion(timed("slow", 10.0, status, pairs), timed("same", 1.0)) == "incomplete"
+
+
+def test_a_flaky_row_is_judged_by_the_samples_that_it_gave():
+    assert conclusion(timed("slow", 10.0, "flaky"), timed("same", 1.0)) == "fail"
+    assert conclusion(timed("sound", 1.0, "flaky"), timed("same", 1.0)) == "pass"
+
+
+def noisy(centre, spread, **more):
+    ratios = [centre * spread, centre / spread] * 20
+    pairs = tuple(TimeSample(base=(1.0,) * 10, head=(ratio,) * 10) for ratio in ratios)
+    return Measurement(id="noisy", status="compared", time=pairs, **more)
+
+
+def report_on(*rows):
+    return judge(Run(base="a" * 40, head="b" * 40, benchmarks=rows), Thresholds())
+
+
+@pytest.mark.parametrize(
+    ("centre", "spread", "expected"),
+    [(1, 1.15, "pass"), (1, 1.5, "incomplete"), (1.1, 1.15, "incomplete"), (0.85, 1.5, "pass")],
+)
+def test_an_inconclusive_row_must_rule_out_five_times_its_threshold(centre, spread, expected):
+    report = report_on(noisy(centre, spread), timed("same", 1.0))
+    row = report.benchmarks[0]
+    assert (row.metrics["time"].verdict, report.conclusion) == ("inconclusive", expected)
+    if expected == "incomplete":
+        assert f"up to {row.metrics['time'].interval[1] - 1:.0%} worse" in row.doubt
+        assert "threshold" in row.doubt
+
+
+def test_doubt_goes_by_the_rows_own_threshold():
+    thresholds = Thresholds(rules=(ThresholdRule(pattern="noisy", value=0.08),))
+    assert conclusion(noisy(1, 1.5), timed("same", 1.0), thresholds=thresholds) == "pass"
+
+
+def test_a_run_in_which_no_time_got_a_verdict_does_not_pass_on_its_memory():
+    report = report_on(noisy(1, 1.15, memory=(MemorySample(base=2**30, head=2**30),) * 3))
+    (row,) = report.benchmarks
+    assert (row.metrics["memory"].verdict, report.conclusion) == ("unchanged", "incomplete")
+    assert row.doubt.startswith("No benchmark got a verdict.")
+
+
+@pytest.mark.parametrize(("most", "expected"), [(1.1, "pass"), (2, "incomplete")])
+def test_peaks_that_disagree_are_a_doubt_if_one_is_far_higher(most, expected):
+    heads = [int(share * 2**30) for share in (most, most, 1)]
+    peaks = tuple(MemorySample(base=2**30, head=head, alone=True) for head in heads)
+    report = report_on(timed("x", 1.0).model_copy(update={"memory": peaks}))
+    assert report.benchmarks[0].metrics["memory"].verdict == "inconclusive"
+    assert report.conclusion == expected
+
+
+@pytest.mark.parametrize(("higher", "expected"), [(True, "incomplete"), (False, "pass")])
+def test_doubt_looks_the_way_that_is_worse(higher, expected):
+    figures = ValueSamples(unit="s", higher_is_better=higher, base=(9, 9, 9), head=(2, 4, 6))
+    row = Measurement(id="x", status="compared", values={"n": figures})
+    report = report_on(row, timed("same", 1.0))
+    assert report.benchmarks[0].metrics["n"].verdict == "inconclusive"
+    assert report.conclusion == expected
+
+
+def test_an_accepted_doubt_is_no_bar():
+    (row,) = report_on(noisy(1, 1.5)).benchmarks
+    accepted = row.model_copy(update={"accepted": Acceptance(by="a", reason="noisy")})
+    assert (conclude([row], ()), conclude([accepted], ())) == ("incomplete", "pass")
 
 
 def test_an_override_changes_only_the_benchmarks_that_it_names():

@@ -1,5 +1,8 @@
 """From samples to verdicts. Nothing in this package does I/O; docs/method.md explains the rules."""
 
+from functools import partial
+
+from drperf.judge.doubt import doubt_about, doubted_unless_any_is_decided
 from drperf.judge.metrics import findings
 from drperf.judge.parity import judge_parity
 from drperf.judge.readings import imported_metrics
@@ -20,7 +23,8 @@ _FACTS = tuple(Benchmark.model_fields)  # what a result copies from its measurem
 
 def judge(run: Run, thresholds: Thresholds) -> Report:
     suite_size = max(run.suite_size or 0, len(run.benchmarks))
-    results = tuple(_result(each, thresholds, suite_size) for each in run.benchmarks)
+    rows = [_result(each, thresholds, suite_size) for each in run.benchmarks]
+    results = doubted_unless_any_is_decided(rows)
     shared = {name: getattr(run, name) for name in Comparison.model_fields}
     shared["settings"] = run.settings.model_copy(update={"thresholds": thresholds})
     shared["warnings"] += (*capacity_warnings(run.benchmarks), *suspicion_warnings(run.benchmarks))
@@ -37,4 +41,6 @@ def _result(measured: Measurement, thresholds: Thresholds, suite_size: int) -> R
     if measured.parity:
         metrics, already_broken = judge_parity(measured.parity, measured.overheads, suite_size)
         facts["status"] = "broken_on_base" if already_broken else measured.status
-    return Result(**facts, metrics=metrics)
+    row = Result(**facts, metrics=metrics)
+    doubt = doubt_about(row, measured, partial(thresholds.of, measured.id))
+    return row.model_copy(update={"doubt": doubt}) if doubt else row

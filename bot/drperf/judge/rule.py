@@ -8,6 +8,7 @@ from drperf.model import Verdict
 FEWEST_PAIRS = 3
 MOST_PAIRS = 40
 FALSE_ALARM_RATE = 0.01  # at most, for a whole pull request
+DOUBT_FACTOR = 5  # a pass must rule out this many times the threshold
 
 
 def verdict_on(change: Estimate, limit: float, suite_size: int, pairs: int) -> Verdict:

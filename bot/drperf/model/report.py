@@ -86,6 +86,8 @@ class Result(Benchmark):
 
     @property
     def lacks_evidence(self) -> bool:
+        if self.doubt:
+            return not self.accepted
         return self.status == "unmeasured" or (self.status == "compared" and not self.has_verdict)
 
 
