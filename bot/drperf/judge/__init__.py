@@ -3,7 +3,7 @@
 from functools import partial
 
 from drperf.judge.doubt import doubt_about, doubted_unless_any_is_decided
-from drperf.judge.metrics import findings
+from drperf.judge.metrics import findings, threshold_of
 from drperf.judge.parity import judge_parity
 from drperf.judge.readings import imported_metrics
 from drperf.judge.whole_run import broken_suite_problems, capacity_warnings, suspicion_warnings
@@ -42,5 +42,5 @@ def _result(measured: Measurement, thresholds: Thresholds, suite_size: int) -> R
         metrics, already_broken = judge_parity(measured.parity, measured.overheads, suite_size)
         facts["status"] = "broken_on_base" if already_broken else measured.status
     row = Result(**facts, metrics=metrics)
-    doubt = doubt_about(row, measured, partial(thresholds.of, measured.id))
+    doubt = doubt_about(row, measured, partial(threshold_of, thresholds, measured.id))
     return row.model_copy(update={"doubt": doubt}) if doubt else row

@@ -11,6 +11,7 @@ Need = Literal[
     "long",  # one that makes enough calls to meet a rare stall
     "full_start",  # one that is not forked, and imports the whole suite
     "alone",  # one that runs no other benchmark
+    "scrutiny",  # one that is not timed, and only confirms a first call or a leak
 ]
 
 

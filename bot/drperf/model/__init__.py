@@ -16,6 +16,7 @@ from drperf.model.benchmark import (
     Workload,
 )
 from drperf.model.comparison import Comparison, Gpu, Imported, Machine, Shard
+from drperf.model.costs import Cost, CostSample, Surroundings
 from drperf.model.explanation import Count, Explanation, Place, Stack
 from drperf.model.record import Amount, Bytes, Direction, Fraction, Record, Seconds, Sha, Side
 from drperf.model.report import (

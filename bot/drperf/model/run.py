@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from drperf.model.benchmark import Benchmark
 from drperf.model.comparison import Comparison
+from drperf.model.costs import COST_NAMES, CostSample, Surroundings
 from drperf.model.explanation import Stack
 from drperf.model.record import Side
 from drperf.model.samples import MemorySample, Overhead, Readings, Samples, TimeSample, ValueSamples
@@ -25,16 +26,26 @@ class Measurement(Benchmark):
     """Another tool's figures, by metric."""
     values: dict[str, ValueSamples] = Field(default_factory=dict)
     """The suite's own figures, by metric."""
+    costs: dict[str, tuple[CostSample, ...]] = Field(default_factory=dict)
+    """First calls and leaks, by metric."""
+    surroundings: tuple[dict[Side, Surroundings], ...] = ()
+    """For each of the first pairs of processes, by side."""
     overheads: dict[Side, Overhead] = Field(default_factory=dict)
     """For a parity rule, by side."""
     stacks: tuple[Stack, ...] = ()
     """For a flame graph."""
 
+    @field_validator("costs")
+    @classmethod
+    def _known_costs(cls, costs: dict[str, object]) -> dict[str, object]:
+        """Others are a later release's, and would be taken for samples of another shape."""
+        return {name: found for name, found in costs.items() if name in COST_NAMES}
+
     @property
     def samples(self) -> Samples:
         """By metric, the samples that Dr. Perf took itself, as opposed to `readings`."""
         own = {name: values for name in Overhead.model_fields if (values := getattr(self, name))}
-        return own | self.values
+        return own | self.costs | self.values
 
     def with_samples(self, samples: Samples) -> Self:
         """A copy with these samples. Metrics that have no key of their own go under `values`."""

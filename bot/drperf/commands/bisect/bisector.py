@@ -8,6 +8,7 @@ from drperf.commands.bisect.search import CommitGraph, Search
 from drperf.commands.bisect.steps import BudgetSpent, StepResult, Steps
 from drperf.config import Config, Rule
 from drperf.errors import DrPerfError
+from drperf.judge.metrics import COSTS, threshold_of
 from drperf.model import Report, Result
 from drperf.report import reproduce
 from drperf.text import first_few, plural
@@ -57,8 +58,9 @@ class Bisector:
         if others := [f"{other.benchmark} ({other.title})" for other in regressions[1:]]:
             self._notes.append(f"Also worse, not followed: {first_few(others)}.")
         focused = _focus(self._config, regression, ends)
-        threshold = focused.thresholds.of(regression.benchmark, regression.metric)
-        rule = Rule().model_copy(update={"threshold": regression.search_threshold(threshold)})
+        threshold = threshold_of(focused.thresholds, regression.benchmark, regression.metric)
+        key = regression.metric if regression.metric in COSTS else "threshold"
+        rule = Rule().model_copy(update={key: regression.search_threshold(threshold)})
         searching = focused.model_copy(update={"overrides": (*focused.overrides, rule)})
 
         def probe(base: str, head: str) -> Mark:

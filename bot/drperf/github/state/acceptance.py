@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 
 from pydantic import ConfigDict
 
+from drperf.judge.metrics import threshold_of
 from drperf.model import Acceptance, Metric, Report, Result, Thresholds, conclude
 
 # The share by which an accepted regression may grow, since no two runs measure it alike.
@@ -26,7 +27,7 @@ def accept(
 ) -> StoredAcceptance:
     ceilings = {
         row.id: {
-            name: _ceiling(metric, thresholds.of(row.id, name)) if metric else 1
+            name: _ceiling(metric, threshold_of(thresholds, row.id, name)) if metric else 1
             for name, metric in _harms(row).items()
         }
         for row in rows

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from drperf.judge.directions import directed
 from drperf.judge.finding import Finding
-from drperf.judge.metrics.kinds import MetricKind, PeakMetric, ValueMetric
+from drperf.judge.metrics.kinds import CostMetric, MetricKind, PeakMetric, ValueMetric
 from drperf.model import Failure, Samples, Thresholds, ValueSamples
 from drperf.units.quantities import quantity_of
 
@@ -21,6 +21,13 @@ def _declared() -> dict[str, MetricKind]:
 
 METRICS = _declared()
 PEAKS = {name: kind for name, kind in METRICS.items() if isinstance(kind, PeakMetric)}
+COSTS = {name: kind for name, kind in METRICS.items() if isinstance(kind, CostMetric)}
+
+
+def threshold_of(thresholds: Thresholds, benchmark: str, metric: str) -> float:
+    """The threshold that a metric is judged by. Some have a default of their own."""
+    kind = METRICS.get(metric)
+    return kind.threshold(thresholds, benchmark) if kind else thresholds.of(benchmark, metric)
 
 
 def exhausted_by(failure: Failure) -> PeakMetric:
@@ -43,7 +50,7 @@ def findings(
     only_figure = len(own) == 1 and not samples.get("time")
     for name, values in samples.items():
         kind = suites_own(name, values.unit) if name in own else METRICS[name]
-        found[name] = kind.judge(values, thresholds.of(benchmark, name), suite_size)
+        found[name] = kind.judge(values, kind.threshold(thresholds, benchmark), suite_size)
         if name in own and (metric := found[name].metric):
             known = "higher" if values.higher_is_better else quantity_of(values.unit)[0].better
             shown = directed(

@@ -1,15 +1,16 @@
-"""The three ways in which a metric is sampled and judged. A metric's declaration picks one."""
+"""The ways in which a metric is sampled and judged. A metric's declaration picks one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from drperf.judge.costs import judge_first_call, judge_leak
 from drperf.judge.finding import Finding
 from drperf.judge.memory import judge_memory
 from drperf.judge.timing import judge_time
 from drperf.judge.values import judge_values
-from drperf.model import MemorySample, Side, TimeSample, ValueSamples
+from drperf.model import CostSample, MemorySample, Side, Thresholds, TimeSample, ValueSamples
 
 
 class Probed(NamedTuple):
@@ -28,6 +29,9 @@ class MetricKind(ABC):
     floor: float = 0  # a difference up to this, in `unit`, is never flagged
     higher_is_better: bool = False
     long_label: str = ""  # in the config's schema, where `label` says too little
+
+    def threshold(self, thresholds: Thresholds, benchmark: str) -> float:
+        return thresholds.of(benchmark, self.name)
 
     def add(self, samples: Any, pair: Mapping[Side, Probed], *, alone: bool, quick: bool) -> Any:
         """`samples`, which is `None` at first, with what its probe found in one more pair."""
@@ -91,3 +95,28 @@ class PeakMetric(MetricKind):
         self, samples: tuple[MemorySample, ...], threshold: float, suite_size: int
     ) -> Finding:
         return judge_memory(samples, threshold, self.floor)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostMetric(MetricKind):
+    """A cost that every pair reads in passing, and that only a scrutiny can confirm."""
+
+    default_threshold: float
+
+    def threshold(self, thresholds: Thresholds, benchmark: str) -> float:
+        """Only a rule that names this metric applies. Those for every metric are meant for time."""
+        named = tuple(rule for rule in thresholds.rules if rule.metric == self.name)
+        return Thresholds(default=self.default_threshold, rules=named).of(benchmark, self.name)
+
+
+class FirstCallMetric(CostMetric):
+    def judge(self, samples: tuple[CostSample, ...], threshold: float, suite_size: int) -> Finding:
+        return judge_first_call(samples, threshold, self.floor)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakMetric(CostMetric):
+    peak: str  # the metric of the memory that leaks
+
+    def judge(self, samples: tuple[CostSample, ...], threshold: float, suite_size: int) -> Finding:
+        return judge_leak(samples, threshold, self.floor)

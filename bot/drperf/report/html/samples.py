@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from drperf.judge.metrics import PEAKS
+from drperf.judge.metrics import COSTS, PEAKS
 from drperf.judge.parity import OVERHEAD
 from drperf.model import Measurement, MemorySample, Overhead, Side, ValueSamples
 from drperf.report.figures import format_value
@@ -73,6 +73,9 @@ def _series(measured: Measurement, metric: str) -> Series:
         return {s: [min(max(v, -_HUGE), _HUGE) for v in getattr(samples, s)] for s in _SIDES}
     if metric in PEAKS:
         return _peaks(samples)
+    if metric in COSTS:
+        used = [each for each in samples if each.scrutiny and each.head] or samples
+        return {side: [cost.amount for s in used if (cost := getattr(s, side))] for side in _SIDES}
     return {side: [time for pair in samples for time in getattr(pair, side)] for side in _SIDES}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from drperf.judge.metrics import threshold_of
 from drperf.model import Explanation, Measurement, Report, Result, Run
 from drperf.report import reproduce
 from drperf.report.failures import Fault
@@ -117,7 +118,7 @@ def _metric(
         "ratio": metric.ratio,
         "interval": metric.interval,
         # A parity rule is judged against its own limit, which its note states.
-        "threshold": None if result.parity else thresholds.of(result.id, figure.metric),
+        "threshold": None if result.parity else threshold_of(thresholds, result.id, figure.metric),
         "samples": plot_samples(measured, figure.metric, metric.unit, dots) if measured else None,
     }
 

@@ -1,0 +1,127 @@
+"""The verdicts on a first call and on a leak.
+
+The pairs that time needs can only raise a suspicion, because their workers are shared, forked and
+short-lived. A scrutiny, in processes that run nothing else, then confirms it or clears it.
+"""
+
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from drperf.judge.finding import Finding, Need
+from drperf.judge.rule import FEWEST_PAIRS
+from drperf.model import Cost, CostSample, Metric, Verdict
+
+_VERDICTS: dict[int, Verdict] = {1: "worse", -1: "better", 0: "unchanged"}
+_FAILED = "It did not run in a process of its own, so the change is unconfirmed."
+# What makes every call slower makes the first slower by about as much, or by up to this multiple.
+_COLD_CALL = 1.5
+# A cache that is still filling on base could hide a leak of head's. This many floors earn a look.
+_WORTH_A_LOOK = 10
+
+
+class _Pair(NamedTuple):
+    base: Cost
+    head: Cost
+
+    @property
+    def growth(self) -> float:
+        return self.head.amount - self.base.amount
+
+    def direction(self, threshold: float, floor: float) -> int:
+        """1 or -1 if the change passes both limits, else 0. Later calls' change is left out."""
+        margin = max(floor, threshold * min(self.base.amount, self.head.amount))
+        shared = _COLD_CALL * (self.head.later - self.base.later)
+        if self.growth - max(shared, 0) > margin:
+            return 1
+        return -1 if self.growth - min(shared, 0) < -margin else 0
+
+
+def judge_first_call(samples: Sequence[CostSample], threshold: float, floor: float) -> Finding:
+    usual, close = _pairs(samples, scrutiny=False), _pairs(samples, scrutiny=True)
+    if not usual:
+        return Finding(_one_sided(samples, "s"))
+    seen = [pair.direction(threshold, floor) for pair in usual]
+    # One pair is enough: only the first compiles, and only some run this benchmark first.
+    if not close and 1 not in seen and _majority(seen) == 0:
+        return Finding(_first_call(usual, "unchanged", threshold))
+    found = [pair.direction(threshold, floor) for pair in close]
+    verdict = _majority(found)
+    if len(found) % 2 and not verdict:  # one more pair breaks a tie
+        return Finding(_first_call(close, "unchanged", threshold))
+    if verdict and found.count(verdict) >= FEWEST_PAIRS:
+        return Finding(_first_call(close, _VERDICTS[verdict], threshold))
+    suspect = close or [pair for pair, way in zip(usual, seen, strict=True) if way]
+    return _unconfirmed(samples, _first_call(suspect, "inconclusive", threshold))
+
+
+def judge_leak(samples: Sequence[CostSample], threshold: float, floor: float) -> Finding:
+    usual, close = _pairs(samples, scrutiny=False), _pairs(samples, scrutiny=True)
+    if not usual:
+        return Finding(_one_sided(samples, "B"))
+    if close:  # bytes are counted exactly, so one long watch settles it
+        return Finding(_leak(close, _VERDICTS[close[-1].direction(threshold, floor)], floor))
+    if _majority([pair.direction(threshold, floor) for pair in usual]):
+        return _unconfirmed(samples, _leak(usual, "inconclusive", floor))
+    both_grow = all(pair.head.amount > _WORTH_A_LOOK * floor for pair in usual)
+    needs: Need | None = "scrutiny" if both_grow and not _has_failed(samples) else None
+    return Finding(_leak(usual, "unchanged", floor), needs)
+
+
+def _pairs(samples: Sequence[CostSample], *, scrutiny: bool) -> list[_Pair]:
+    return [_Pair(s.base, s.head) for s in samples if s.base and s.head and s.scrutiny == scrutiny]
+
+
+def _majority(directions: Sequence[int]) -> int:
+    return next((way for way in (1, -1) if 2 * directions.count(way) > len(directions)), 0)
+
+
+def _has_failed(samples: Sequence[CostSample]) -> bool:
+    return any(each.scrutiny and not (each.base and each.head) for each in samples)
+
+
+def _unconfirmed(samples: Sequence[CostSample], metric: Metric) -> Finding:
+    if _has_failed(samples):
+        return Finding(metric.model_copy(update={"note": _FAILED}))
+    return Finding(metric, "scrutiny")
+
+
+def _typical(pairs: Sequence[_Pair]) -> _Pair:
+    return sorted(pairs, key=lambda pair: pair.growth)[(len(pairs) - 1) // 2]
+
+
+def _first_call(pairs: Sequence[_Pair], verdict: Verdict, threshold: float) -> Metric:
+    base, head = (cost.amount for cost in _typical(pairs))
+    ratios = [max(pair.head.amount, 1e-12) / max(pair.base.amount, 1e-12) for pair in pairs]
+    ratio = head / base if min(base, head) >= 1e-12 else None
+    # Beside "unchanged", a change that is below the floor or is the time's own would mislead.
+    misleads = verdict == "unchanged" and abs(head - base) > threshold * min(base, head)
+    return Metric(
+        unit="s",
+        base=base,
+        head=head,
+        ratio=None if misleads else ratio,
+        interval=(min(ratios), max(ratios)) if verdict == "inconclusive" and ratio else None,
+        verdict=verdict,
+        samples=len(pairs),
+    )
+
+
+def _leak(pairs: Sequence[_Pair], verdict: Verdict, floor: float) -> Metric:
+    base, head = (round(cost.amount) if cost.amount > floor else 0 for cost in _typical(pairs))
+    return Metric(
+        unit="B",
+        base=base,
+        head=head,
+        ratio=head / base if base else None,
+        verdict=verdict,
+        samples=len(pairs),
+    )
+
+
+def _one_sided(samples: Sequence[CostSample], unit: str) -> Metric | None:
+    """A few calls cannot tell a leak from a cache, so only a first call is shown by itself."""
+    head = [each.head.amount for each in samples if each.head]
+    if unit != "s" or not head:
+        return None
+    return Metric(unit=unit, base=None, head=statistics.median(head))

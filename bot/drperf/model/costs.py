@@ -1,0 +1,42 @@
+"""What a benchmark costs beside the time of its calls and the peak of its memory."""
+
+from pydantic import Field
+
+from drperf.model.record import Record
+
+COST_NAMES = ("first_call", "leak", "gpu_leak")
+
+
+class Cost(Record):
+    """What one process spent on its first call, or kept of each later one."""
+
+    amount: float = Field(ge=0, le=1e24)
+    """Seconds, or bytes per call."""
+    calls: int = Field(default=0, ge=0, le=10**15)
+    """For a leak, the calls that were watched."""
+    later: float = Field(default=0, ge=0, le=1e9)
+    """For a first call, the seconds that a typical later one took."""
+    prepared: bool = False
+    """The first call imported modules, or had a compiler or a GPU to get ready."""
+
+
+class CostSample(Record):
+    """One cost from one pair of processes."""
+
+    base: Cost | None = None
+    """Null if base gave none."""
+    head: Cost | None = None
+    """The same for head."""
+    scrutiny: bool = False
+    """The processes ran nothing else, and were started to confirm what other pairs suggested."""
+
+
+class Surroundings(Record):
+    """What one process did around a benchmark's calls. None of it gets a verdict."""
+
+    imports: float = Field(default=0, ge=0, le=1e9)
+    """Seconds to load the suite, less the libraries that a quick start finds loaded."""
+    set_up: float = Field(default=0, ge=0, le=1e9)
+    """Seconds from the start of the benchmark's set-up to its first call."""
+    unfinished: int = Field(default=0, ge=0, le=10**9)
+    """Threads, child processes and asyncio tasks that were still at work when a call returned."""
