@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 import keyword
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any
 
 from . import devices
 from .clock import Lap, Stopwatch
-
-Function = Callable[..., Any]
+from .lazy import Finisher, Function
 
 _UNROLL = 10
 _MOST_INLINE_ARGUMENTS = 16
@@ -34,11 +32,14 @@ class Calls:
         iterations: int = 1,
         warmup_rounds: int = 0,
         once: bool = False,
+        as_written: bool = False,
     ) -> None:
         self.once = once  # call it only once: a second call might fail, or find its work done
-        self._function = _awaiting(function) if inspect.iscoroutinefunction(function) else function
-        self._arguments = (args, kwargs or {})
-        self._setup, self._teardown = setup, teardown
+        self.made = 0  # calls so far
+        self._arguments = partial(_arguments, args, kwargs or {}, setup)
+        self._teardown = teardown
+        again = partial(_call_again, function, self._arguments)
+        self.finisher = Finisher(function, again, as_written=as_written)
         self.round_size = iterations if setup or teardown else None  # calls in a round
         self.warmup_rounds = warmup_rounds
         self.outside_peak: int | None = None  # peak memory, if calls run in their own processes
@@ -56,23 +57,35 @@ class Calls:
         return lap, rounds * calls
 
     def _run_round(self, stopwatch: Stopwatch, lap: Lap, calls: int, *, keep: bool) -> None:
-        args, kwargs = self._arguments
-        if self._setup is not None and (made := self._setup()):
-            if args or kwargs:
-                raise TypeError("pedantic() got `args` or `kwargs`, and `setup` returned them too")
-            args, kwargs = made
+        self.made += calls
+        args, kwargs = self._arguments()
+        function, finish = self.finisher.for_round()
         loop = _loop(len(args), tuple(kwargs))
         results = self.results if keep else None
         values = (*args, *kwargs.values())
         pid = os.getpid()
         try:
-            stopwatch.time(lap, partial(loop, self._function, calls - keep, results, values))
+            stopwatch.time(lap, partial(loop, function, calls - keep, finish, results, values))
         finally:
             _disarm.clear()
             if os.getpid() != pid:
                 _leave_fork()
         if self._teardown is not None:
             self._teardown(*args, **kwargs)
+
+
+def _arguments(args: Sequence[Any], kwargs: Mapping[str, Any], setup: Function | None) -> Any:
+    """Set a round up, and return its `args` and `kwargs`."""
+    if setup is None or not (made := setup()):
+        return args, kwargs
+    if args or kwargs:
+        raise TypeError("pedantic() got `args` or `kwargs`, and `setup` returned them too")
+    return made
+
+
+def _call_again(function: Function, arguments: Function) -> Any:
+    args, kwargs = arguments()
+    return function(*args, **kwargs)
 
 
 _loops: dict[tuple[int, tuple[str, ...]], Function] = {}
@@ -102,7 +115,7 @@ def _loop(positional: int, names: tuple[str, ...]) -> Function:
             unpack = f"a, k = values[:{positional}], dict(zip(names, values[{positional}:]))"
             call = "function(*a, **k)"
         source = f"""
-def loop(function, count, results, values):
+def loop(function, count, finish, results, values):
     def disarm():
         nonlocal function
         function = leave
@@ -116,37 +129,10 @@ def loop(function, count, results, values):
         {call}
         count -= 1
     if results is not None:
-        results.append({call})
+        results.append(finish({call}))
 """
         scope: dict[str, Any] = {"repeat": repeat, "names": names}
         scope |= {"armed": _disarm, "leave": _leave_fork}
         exec(compile(source, "<drperf loop>", "exec"), scope)
         _loops[positional, names] = scope["loop"]
     return _loops[positional, names]
-
-
-@cache
-def _event_loop() -> Any:
-    """The worker's one event loop. A discarded loop would warn in whichever test runs next."""
-    import asyncio
-
-    return asyncio.new_event_loop()
-
-
-def _awaiting(function: Function) -> Function:
-    """Wrap a coroutine function so that a call runs it to its end, and all of that is timed."""
-    import asyncio
-
-    loop = _event_loop()
-    outer = asyncio._get_running_loop()
-    if outer is None:
-        return lambda *args, **kwargs: loop.run_until_complete(function(*args, **kwargs))
-
-    def from_async_test(*args: Any, **kwargs: Any) -> Any:
-        asyncio._set_running_loop(None)
-        try:
-            return loop.run_until_complete(function(*args, **kwargs))
-        finally:
-            asyncio._set_running_loop(outer)
-
-    return from_async_test

@@ -1,4 +1,4 @@
-"""An exception as plain data, for the controller to classify."""
+"""What stops a benchmark: a skip, or an exception, which the controller gets as plain data."""
 
 from __future__ import annotations
 
@@ -9,6 +9,14 @@ from .channel import Message
 _LONGEST_TEXT = 4000
 _MOST_EXCEPTIONS = 16
 _MOST_FRAMES = 100
+
+
+class Skip(BaseException):
+    """A benchmark is skipped. This is no `Exception`, so that the suite cannot swallow it."""
+
+    def __init__(self, reason: str, caught: BaseException | None = None) -> None:
+        super().__init__(reason)
+        self.caught = caught  # the error that the benchmark skipped itself for
 
 
 def describe(error: BaseException) -> list[Message]:

@@ -15,11 +15,11 @@ from . import devices, shuffling, system
 from .calls import Calls
 from .channel import STACK, Channel, Message, Orders
 from .clock import Stopwatch, now
-from .exceptions import describe
+from .exceptions import Skip, describe
 from .libraries import Libraries
 from .probes import Probes
 from .provenance import Provenance
-from .suites.found import Found, Skip
+from .suites.found import Found
 from .tracing.call_tree import CallTree
 from .tracing.holders import Holders
 from .tracing.operators import count_operators

@@ -20,7 +20,9 @@ CONFIG = re.compile(r"asv\.conf\.jsonc?(\.\w+)?")
 # The config is not parsed as JSON, because asv allows comments and trailing commas.
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _BENCHMARK_DIR = re.compile(r'"benchmark_dir"\s*:\s*("(?:\\["\\/]|\\u[0-9a-fA-F]{4}|[^"\\\n])*")')
-DEFINITION = re.compile(r"(?m)^\s*def (?:time|timeraw|peakmem|mem|track)_\w+\(\s*(self\b|\))?")
+DEFINITION = re.compile(
+    r"(?m)^\s*(?:async )?def (?:time|timeraw|peakmem|mem|track)_\w+\(\s*(self\b|\))?"
+)
 
 
 def find(checkout: Path) -> list[str]:

@@ -20,13 +20,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..calls import Calls, Function
+from ..calls import Calls
+from ..exceptions import Skip
+from ..lazy import Function
 from ..naming import is_selected, stable_ids
 from ..session import Session
 from .asv import DEFINITION
 from .children import RawTimings
 from .files import is_within, read
-from .found import Skip, Source
+from .found import Source
 from .sizes import deep_size
 
 _KIND = re.compile(r"(timeraw|time|peakmem|mem|track)_.|(Timeraw|Time|PeakMem|Mem|Track)[A-Z_].")

@@ -14,14 +14,6 @@ class Source(NamedTuple):
     root: str = ""  # the folder that its modules are imported from, for kinds that have one
 
 
-class Skip(BaseException):
-    """A benchmark is skipped. This is no `Exception`, so that the suite cannot swallow it."""
-
-    def __init__(self, reason: str, caught: BaseException | None = None) -> None:
-        super().__init__(reason)
-        self.caught = caught  # the error that the benchmark skipped itself for
-
-
 @dataclass
 class Found:
     """What loading the suite gave. Errors and skips are by path, and "" is the whole suite."""

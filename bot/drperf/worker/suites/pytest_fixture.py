@@ -11,7 +11,8 @@ from typing import Any
 
 import pytest
 
-from ..calls import Calls, Function
+from ..calls import Calls
+from ..lazy import Function
 from ..session import Session
 
 

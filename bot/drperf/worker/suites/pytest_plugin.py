@@ -13,9 +13,9 @@ from typing import Any
 
 import pytest
 
+from ..exceptions import Skip
 from ..naming import stable_ids
 from ..session import Session
-from .found import Skip
 from .pytest_fixture import supply_fixtures, take_over, timing_whole_test
 from .pytest_kind import FIXTURES, defines_benchmarks, uses_benchmarks
 

@@ -5,6 +5,7 @@ To measure one, the script is run as far as that timer, so that it finds the sta
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import importlib.util
 import itertools
@@ -20,9 +21,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..calls import Calls
 from ..clock import Lap, Stopwatch
+from ..exceptions import Skip
 from ..naming import is_selected, stable_ids
 from .files import benchmark_folder, files, read
-from .found import Skip, Source
+from .found import Source
 from .pytest_kind import uses_benchmarks
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ _IMPORT = re.compile(r"torch\.utils\.benchmark|from torch\.utils import .*\bbenc
 _TEST = re.compile(r"(?m)^\s*(async )?def test|^class Test")
 _METHODS = ("timeit", "blocked_autorange", "adaptive_autorange")
 _BLOCK = """
-def _drperf_block(_drperf_repeat):
+def _drperf_block(_drperf_repeat, _drperf_finish):
 {setup}
     for _ in _drperf_repeat(None, (yield)):
 {statement}
@@ -171,19 +173,39 @@ class _Statement(Calls):
     """A `Timer`'s statement. Its set-up runs before each block and shares its variables with it."""
 
     def __init__(self, timer: Any) -> None:
-        task = timer._task_spec
-        source = _BLOCK.format(
-            setup=textwrap.indent(task.setup or "pass", " " * 4),
-            statement=textwrap.indent(task.stmt or "pass", " " * 8),
-        )
-        scope: dict[str, Any] = {}
-        exec(compile(source, "<drperf loop>", "exec"), timer._timer.inner.__globals__, scope)
-        self._block = scope["_drperf_block"]
-        super().__init__(self._block)
+        statement = timer._task_spec.stmt or "pass"
+        self._plain = _compile_block(timer, statement)
+        self._finishing = _compile_block(timer, _finishing(statement))
+        super().__init__(self._plain)
 
     def run(self, stopwatch: Stopwatch, count: int, *, keep: bool = False) -> tuple[Lap, int]:
-        block, lap = self._block(itertools.repeat), Lap()
+        may_be_lazy = self.finisher.saw_lazy or not self.made
+        start = self._finishing if may_be_lazy else self._plain
+        block, lap = start(itertools.repeat, self.finisher.finish), Lap()
         next(block)
         stopwatch.time(lap, partial(block.send, count))
+        self.made += count
         self.results = [None]
         return lap, count
+
+
+def _compile_block(timer: Any, statement: str) -> Any:
+    source = _BLOCK.format(
+        setup=textwrap.indent(timer._task_spec.setup or "pass", " " * 4),
+        statement=textwrap.indent(statement, " " * 8),
+    )
+    scope: dict[str, Any] = {}
+    exec(compile(source, "<drperf loop>", "exec"), timer._timer.inner.__globals__, scope)
+    return scope["_drperf_block"]
+
+
+def _finishing(statement: str) -> str:
+    """`statement`, with the value of its last call passed to `Finisher.finish`."""
+    tree = ast.parse(textwrap.dedent(statement))
+    last = tree.body[-1] if tree.body else None
+    if not (isinstance(last, (ast.Expr, ast.Assign)) and isinstance(last.value, ast.Call)):
+        return statement
+    targets = last.targets if isinstance(last, ast.Assign) else []
+    if all(isinstance(target, ast.Name) for target in targets):  # unpacking consumes it already
+        last.value = ast.Call(ast.Name("_drperf_finish", ast.Load()), [last.value], [])
+    return ast.unparse(tree)
