@@ -57,6 +57,10 @@ def result(chance, name, text, status=None):
     counts = [Count(name=text, base=0, head=1, location=f"y{text}")]
     why = Explanation(places=places * chance.randint(0, 1), counts=counts, note=text)
     row = Result(id=name, status=status, note=text, group=text, explanation=why, **fields)
+    remarks = {"doubt": text, "cautions": (text,), "edited": True}
+    row = row.model_copy(
+        update={key: each for key, each in remarks.items() if chance.random() < 0.1}
+    )
     if row.flagged and chance.random() < 0.2:
         return row.model_copy(update={"accepted": Acceptance(by=text, reason=text)})
     return row
@@ -68,6 +72,7 @@ def holding(text, seed, rows=12):
     results = [result(chance, f"{n % 2}{text}::{text}row{n:04}", text) for n in range(rows)]
     lists = ("problems", "warnings", "notes", "changed_benchmark_files", "changed_dependency_files")
     fields = {name: (text,) * chance.choice([0, 1, 2, 12]) for name in lists}
+    fields["left_out"] = tuple(f"{text}::{text}out{n}" for n in range(chance.choice([0, 1, 12])))
     if chance.random() < 0.3:
         fields["imported"] = Imported(tool=text, base_file=text, head_file=text)
     words = dict.fromkeys(("system", "cpu", "python"), text)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from drperf.judge.metrics import COSTS
 from drperf.model import Metric, Report, Result, Verdict
 from drperf.report.failures import kind_of
 from drperf.report.figures import format_change, format_value, label
 from drperf.report.groups import Groups
-from drperf.report.notable import SIDE_COSTS, under_threshold, went_wrong_way
+from drperf.report.notable import under_threshold, went_wrong_way
 
 # What a regression is called, by its metric or else by its unit, in the order in which they come.
 REGRESSIONS = {
@@ -81,7 +82,7 @@ def by_kind(found: Iterable[Change]) -> dict[str, list[Change]]:
     """By the keys of `REGRESSIONS`, each benchmark's largest change, the worst first."""
     kinds: dict[str, dict[str, Change]] = {kind: {} for kind in REGRESSIONS}
     for change in sorted(found, key=_size, reverse=True):
-        kind = change.name if change.name in SIDE_COSTS else change.metric.unit
+        kind = change.name if change.name in COSTS else change.metric.unit
         kinds.get(kind, kinds[""]).setdefault(change.benchmark, change)
     return {kind: list(each.values()) for kind, each in kinds.items() if each}
 

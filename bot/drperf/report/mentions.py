@@ -93,6 +93,11 @@ def describe(mention: Mention) -> str:
     return f"{mention.title}: {names}. {mention.text}".strip()
 
 
+def is_mentioned(row: Result) -> bool:
+    omitted = row.status in ("skipped", "broken_on_base", "flaky")
+    return omitted or bool(row.doubt or row.cautions) or is_news(row)
+
+
 def is_news(row: Result) -> bool:
     """Whether the change, and not the suite or the runner, is why `row` is mentioned."""
     return bool(_change_to(row) or _fails_differently(row) or _unjudged(row))

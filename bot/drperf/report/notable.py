@@ -1,21 +1,18 @@
 """Which of a row's metrics deserve the reader's attention, and with what verdict."""
 
-from drperf.judge.metrics import METRICS
+from drperf.judge.metrics import COSTS, METRICS
 from drperf.model import Metric, Result, Thresholds
-
-# Nearly every row has these, and they seldom move, so they are shown only when they do.
-SIDE_COSTS = frozenset({"first_call", "leak", "gpu_leak"})
 
 # Under a threshold, a smaller factor than this could be the runner's noise.
 _BEYOND_NOISE = 1.05
 
 
 def shown_metrics(result: Result) -> dict[str, Metric]:
-    """The row's metrics, less the side costs that did not move."""
+    """The row's metrics, less the costs that did not move, which nearly every row has."""
     return {
         name: without_applause(result, metric)
         for name, metric in result.metrics.items()
-        if name not in SIDE_COSTS or _moved(name, metric)
+        if name not in COSTS or _moved(name, metric)
     }
 
 
@@ -38,7 +35,7 @@ def under_threshold(result: Result, thresholds: Thresholds) -> dict[str, Metric]
         name: metric
         for name, metric in result.metrics.items()
         if metric.verdict == "unchanged"
-        and name not in SIDE_COSTS
+        and name not in COSTS
         and _is_beyond_noise(metric)
         and _passes_floor(name, metric)
         and thresholds.of(result.id, name) > usual

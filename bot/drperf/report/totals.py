@@ -1,9 +1,9 @@
 """The `diff` block of totals, in which GitHub colours `-` lines red and `+` lines green."""
 
+from drperf.judge.metrics import COSTS
 from drperf.model import Metric, Report, Result
 from drperf.report.figures import format_change, format_value, label
 from drperf.report.groups import Groups, compared
-from drperf.report.notable import SIDE_COSTS
 from drperf.text import one_line, plural
 
 _MAX_METRICS = 6
@@ -61,7 +61,7 @@ def _sums(results: list[Result]) -> list[_Line]:
     suspect = set()
     for result in results:
         for name, metric in result.metrics.items():
-            adds_up = metric.unit in ("s", "B") and name not in SIDE_COSTS
+            adds_up = metric.unit in ("s", "B") and name not in COSTS
             if adds_up and _is_sane(metric.base) and _is_sane(metric.head):
                 by_name.setdefault((name, metric.unit), []).append(metric)
                 if result.cautions and metric.verdict == "better":
