@@ -19,7 +19,7 @@ from drperf.github.runner.tasks import (
     CommandRequest,
     RunRequest,
 )
-from drperf.github.state.acceptance import accept, add_acceptance
+from drperf.github.state.acceptance import accept, add_acceptance, needs_acceptance
 from drperf.github.state.encoding import MAX_LENGTH, encode
 from drperf.github.state.transitions import Accepted, Muted, OptedOut, Unaccepted
 from drperf.model import Result, matches
@@ -155,15 +155,17 @@ def _accept(call: Invocation) -> None:
     if (report := state.raw_report) is None:
         raise Hint(f"{who} has no result to accept yet.")
     pattern, reason = _split(call.arguments, report.benchmarks)
-    flagged = [row for row in report.benchmarks if row.flagged]
-    rows = [row for row in flagged if matches(pattern.lower(), row.id.lower())]
+    candidates = list(filter(needs_acceptance, report.benchmarks))
+    rows = [row for row in candidates if matches(pattern.lower(), row.id.lower())]
     if not rows:
-        which = f" that matches {code(pattern, 60)}" if flagged else ""
-        raise Hint(f"{who} found no regression or new failure{which}, so nothing was accepted.")
+        which = f" that matches {code(pattern, 60)}" if candidates else ""
+        raise Hint(
+            f"{who} found no regression, new failure or doubt{which}, so nothing was accepted."
+        )
     if not reason:
         raise say_why
     # Those that are accepted already keep their own reason, unless they are all that was meant.
-    open_rows = {row.id for row in (state.report or report).benchmarks if row.flagged}
+    open_rows = {row.id for row in (state.report or report).benchmarks if needs_acceptance(row)}
     rows = [row for row in rows if row.id in open_rows] or rows
     terms = accept(
         rows, report.settings.thresholds, call.request.author, one_line(reason, _MAX_REASON)
@@ -233,7 +235,7 @@ _ALL = (
     Command(
         "accept",
         "[PATTERN] REASON",
-        "Accepts the regressions and new failures that match, or all. It lapses if they grow.",
+        "Accepts the regressions, new failures and doubts that match, or all, until they grow.",
         Access.WRITE,
         _accept,
         changes_state=True,

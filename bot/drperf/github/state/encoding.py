@@ -11,9 +11,11 @@ import zlib
 from bisect import bisect_left
 from typing import Any
 
+from drperf.github.state.acceptance import needs_acceptance
 from drperf.github.state.record import FORMAT, State
-from drperf.model import Report, conclude
+from drperf.model import Report, Result, conclude
 from drperf.report.groups import group_results
+from drperf.report.mentions import is_mentioned
 from drperf.text import one_line, plural
 
 _PLAIN = (
@@ -76,6 +78,8 @@ MAX_LENGTH = 30_000  # half of the comment
 _SPARE = 2000  # so that the next notice costs no rows
 _MAX_ROWS = 5000
 _MAX_REMARKS = 10
+_MAX_LEFT_OUT = 50
+_UNNAMED = "The run's `report.json` has {} that were edited, not compared or given a caution."
 
 
 def fit(state: State) -> State:
@@ -89,7 +93,8 @@ def fit(state: State) -> State:
     if not (raw and accepted):
         return state.but(raw_report=None)
     groups = group_results(accepted).values()
-    ranked = list(dict.fromkeys(row.id for rows in groups for row in rows))
+    by_rank = sorted((row for rows in groups for row in rows), key=_dullness)
+    ranked = list(dict.fromkeys(row.id for row in by_rank))
 
     def keeping(count: int) -> State:
         return state.but(raw_report=_shorten(raw, accepted, set(ranked[:count])))
@@ -99,15 +104,27 @@ def fit(state: State) -> State:
     return keeping(too_many - 1) if too_many else state.but(raw_report=None)
 
 
+def _dullness(row: Result) -> int:
+    return 0 if _bars_a_pass(row) or row.accepted else 1 if is_mentioned(row) else 2
+
+
+def _bars_a_pass(row: Result) -> bool:
+    return needs_acceptance(row) or (row.status == "unmeasured" and not row.accepted)
+
+
 def _shorten(report: Report, accepted: Report, kept: set[str]) -> Report:
     rows = tuple(row for row in report.benchmarks if row.id in kept)
     dropped = [row for row in accepted.benchmarks if row.id not in kept]
     problems = [one_line(text, 400) for text in report.problems[:_MAX_REMARKS]]
     notes = [one_line(text, 400) for text in report.notes[:_MAX_REMARKS]]
     # What can no longer be shown must still stand in the way of a pass.
-    if open_rows := sum(row.flagged or row.status == "unmeasured" for row in dropped):
-        lost = plural(open_rows, "more flagged or unmeasured benchmark")
+    if open_rows := sum(map(_bars_a_pass, dropped)):
+        lost = plural(open_rows, "more flagged, doubtful or unmeasured benchmark")
         problems.insert(0, f"The comment had no room to remember {lost}; use `/perf rerun`.")
+    warnings = list(report.warnings[:_MAX_REMARKS])
+    unnamed = sum(is_mentioned(row) and not _bars_a_pass(row) for row in dropped)
+    if unnamed := unnamed + len(report.left_out[_MAX_LEFT_OUT:]):
+        warnings.insert(0, _UNNAMED.format(plural(unnamed, "more benchmark")))
     if dropped:
         notes.insert(0, f"The run's `report.json` has {plural(len(dropped), 'more benchmark')}.")
     return report.model_copy(
@@ -116,7 +133,8 @@ def _shorten(report: Report, accepted: Report, kept: set[str]) -> Report:
             "conclusion": conclude(rows, problems),
             "problems": tuple(problems),
             "notes": tuple(notes),
-            "warnings": report.warnings[:_MAX_REMARKS],
+            "warnings": tuple(warnings),
+            "left_out": report.left_out[:_MAX_LEFT_OUT],
             "changed_benchmark_files": report.changed_benchmark_files[:_MAX_REMARKS],
         }
     )

@@ -1,5 +1,6 @@
 """Putting the rows of `/perf rerun -k` into the report before it. No I/O."""
 
+from drperf.github.state.acceptance import needs_acceptance
 from drperf.model import Report, Result, conclude
 
 
@@ -10,14 +11,18 @@ def merge_rerun(earlier: Report | None, fresh: Report, keyword: str) -> Report:
         rows = {row.id: row for row in earlier.benchmarks} | measured
         # A run that stopped short may have left rows with too few samples to show their regression.
         if fresh.problems:
-            rows |= {row.id: row for row in earlier.benchmarks if row.flagged}
+            rows |= {
+                row.id: row
+                for row in earlier.benchmarks
+                if row.flagged or (row.doubt and not rows[row.id].flagged)
+            }
         said = f"Only what matches -k `{keyword}` was measured again; the rest is from before."
         notes = (said, *fresh.problems, *fresh.notes, *earlier.notes)
         whole, problems = earlier, earlier.problems
     else:
         carried = [_carried(row, earlier) for row in earlier.benchmarks] if earlier else []
         rows = {row.id: row for row in fresh.benchmarks}
-        rows |= {row.id: row for row in carried if row.flagged} | measured
+        rows |= {row.id: row for row in carried if needs_acceptance(row)} | measured
         said = f"Only what matches -k `{keyword}` was measured on this commit."
         notes = fresh.notes
         whole, problems = fresh, (said, *fresh.problems)
@@ -26,6 +31,7 @@ def merge_rerun(earlier: Report | None, fresh: Report, keyword: str) -> Report:
         update={
             "benchmarks": results,
             "conclusion": conclude(results, problems),
+            "left_out": tuple(name for name in whole.left_out if name not in rows),
             "problems": problems,
             "warnings": tuple(dict.fromkeys((*fresh.warnings, *whole.warnings))),
             "notes": tuple(dict.fromkeys(notes)),
