@@ -24,11 +24,11 @@ def pair(rng, ratio, rounds, luck, stall=1):
     return TimeSample(base=tuple(base), head=tuple(head))
 
 
-def run(draw):
+def run(draw, long=20):
     """The final metric. `draw` makes a pair with the given number of rounds."""
     samples = []
     while (finding := judge_time(samples, THRESHOLD, SUITE)).needs:
-        samples.append(draw(20 if finding.needs == "long" else 8))
+        samples.append(draw(long if finding.needs == "long" else 8))
     return finding.metric
 
 

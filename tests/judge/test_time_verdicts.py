@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from simulated import SUITE, THRESHOLD, coverage, heavy_tailed, pair, share, simulate
+from simulated import SUITE, THRESHOLD, coverage, heavy_tailed, pair, run, share, simulate
 
 from drperf.judge.estimate import Estimate
 from drperf.judge.rule import MOST_PAIRS, verdict_on
@@ -95,3 +95,65 @@ def test_a_small_change_is_unchanged_only_once_a_large_one_is_ruled_out():
     changes = [Estimate(centre=0.01, error=error, freedom=1000) for error in (0.024, 0.027)]
     verdicts = [verdict_on(change, THRESHOLD, SUITE, pairs=10) for change in changes]
     assert verdicts == ["unchanged", "inconclusive"]
+
+
+def stalling(rng, calls, chance, side="head"):
+    """A pair of 2 ms calls, each of which may wait 150 ms on that side or, with "both", on each."""
+    sample = pair(rng, 1, calls, heavy_tailed(rng))
+    stalled = {
+        name: tuple(getattr(sample, name) + 0.15 * (rng.random(calls) < chance))
+        for name in ("base", "head")
+        if side in (name, "both")
+    }
+    return sample.model_copy(update=stalled)
+
+
+@pytest.mark.parametrize(("side", "least", "most"), [("head", 0.88, 1), ("both", 0, 0)])
+def test_a_stall_that_comes_by_chance_on_one_call_in_sixty(side, least, most):
+    rng = np.random.default_rng(3)
+    metrics = [run(lambda n: stalling(rng, n, 1 / 60, side), long=128) for _ in range(100)]
+    assert least <= share(metrics, "worse") <= most
+
+
+def test_short_pairs_that_miss_a_stall_do_not_dilute_the_long_ones():
+    def sample(calls):
+        times = [0.152 if call % 50 == 49 else 0.002 for call in range(calls)]
+        return TimeSample(base=(0.002,) * calls, head=tuple(times))
+
+    metric = judge_time([sample(128)] * 3 + [sample(32)] * 10, THRESHOLD, SUITE).metric
+    assert (metric.verdict, metric.calls) == ("worse", 3 * 128 + 10 * 32)
+    assert metric.ratio == pytest.approx(1 + 2 * 75 / 128)
+
+
+def test_pairs_of_one_fork_server_count_once_towards_a_flag():
+    def finding(*servers):
+        times = {"base": (0.001,) * 20, "head": (0.0013,) * 20}
+        return judge_time([TimeSample(**times, server=n) for n in servers], THRESHOLD, SUITE)
+
+    shared = finding(None, *[1] * 6)
+    assert (shared.metric.verdict, shared.needs, shared.in_sight) == ("inconclusive", "pair", True)
+    assert finding(None, 1, 2).metric.verdict == finding(None, None, None).metric.verdict == "worse"
+
+
+def test_a_servers_luck_is_not_flagged():
+    def trial(rng):
+        samples, server, served, luck = [], 0, 6, 0
+        while (finding := judge_time(samples, THRESHOLD, SUITE)).needs:
+            if finding.in_sight or served >= 6 or len(samples) == 1:
+                server, served, luck = server + 1, 0, 0.05 * rng.standard_normal()
+            sample = pair(rng, 1, 20, luck + heavy_tailed(rng, 0.005))
+            samples.append(sample.model_copy(update={"server": server}))
+            served += 1
+        return finding.metric
+
+    rng = np.random.default_rng(4)
+    assert share([trial(rng) for _ in range(500)], "worse", "better") <= 0.004
+
+
+def test_a_slow_benchmark_gets_more_time_while_stopping_would_leave_the_run_incomplete():
+    def needs(luck, seconds, suite=SUITE):
+        samples = [TimeSample(base=(seconds,), head=(seconds * x,)) for x in (luck, 1 / luck) * 3]
+        return judge_time(samples, THRESHOLD, suite).needs
+
+    assert (needs(1.08, 10), needs(1.08, 10, suite=1)) == (None, "pair")
+    assert (needs(1.3, 10), needs(1.3, 20)) == ("pair", None)

@@ -9,7 +9,9 @@ from drperf.measure.plan.outcomes import Pace
     [
         (1000, 0.002, True, 8),
         (1, 0.002, False, 8),
-        (1, 0.002, True, 20),
+        (4, 0.002, True, 64),
+        (1, 0.003, True, 128),
+        (1, 0.02, True, 64),
         (1, 0.5, True, 20),  # or a stall on every 20th step would never be met
         (1, 0.5, False, 4),
         (1, 30, True, 1),

@@ -19,3 +19,4 @@ Need = Literal[
 class Finding:
     metric: Metric | None  # `None` when nothing was measured
     needs: Need | None = None  # `None` when measuring can stop
+    in_sight: bool = False  # a change is, which only pairs with their own fork server can confirm

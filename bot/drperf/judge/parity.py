@@ -38,6 +38,7 @@ class Standing:
     change: Estimate  # the log ratio of the benchmark to the baseline
     pairs: int
     needs: Need | None
+    in_sight: bool = False  # as in `Finding`
 
     @property
     def ratio(self) -> float:
@@ -94,15 +95,18 @@ def _in_time(samples: Sequence[TimeSample], limit: Allowance, suite_size: int) -
     if not pairs:
         return None
     baseline = statistics.median(statistics.median(pair.base) for pair in pairs)
-    change = estimate_change(pairs)
-    excess = change.centre - math.log(limit.most(baseline) / baseline)
+    allowed = math.log(limit.most(baseline) / baseline)
+    change, count = estimate_change(pairs, by_server=False)
+    if in_sight := change.centre > allowed:
+        change, count = estimate_change(pairs, by_server=True)
+    excess = change.centre - allowed
     state: _State = "open"
-    if len(pairs) >= FEWEST_PAIRS and excess > change.margin(tail(suite_size)):
+    if count >= FEWEST_PAIRS and excess > change.margin(tail(suite_size)):
         state = "broken"
-    elif len(pairs) >= FEWEST_PAIRS and -excess > change.margin():
+    elif count >= FEWEST_PAIRS and -excess > change.margin():
         state = "kept"
     more = state == "open" and len(samples) < MOST_PAIRS // 2
-    return Standing(state, baseline, change, len(pairs), "pair" if more else None)
+    return Standing(state, baseline, change, len(pairs), "pair" if more else None, in_sight)
 
 
 def _in_memory(samples: Sequence[MemorySample], limit: Allowance, floor: float) -> Standing | None:

@@ -3,16 +3,26 @@
 import math
 import operator
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST, Estimate, estimate
 from drperf.judge.finding import Finding, Need
-from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, interval, is_clear, tail, verdict_on
+from drperf.judge.rule import (
+    DOUBT_FACTOR,
+    FEWEST_PAIRS,
+    MOST_PAIRS,
+    interval,
+    is_clear,
+    tail,
+    verdict_on,
+)
 from drperf.model import Metric, TimeSample
 
-LONG_PAIR_CALLS = 20  # enough calls to meet a rare stall
+# To meet a rare stall, a long pair makes the most of these calls that fit their seconds on a side.
+CALLS_FOR_STALLS = {256: 0.25, 128: 0.5, 64: 1.5, 20: 12.0}
 
 # The spread between processes that run the same code, even on a quiet machine.
 _PROCESS_SPREAD = 0.015
@@ -20,6 +30,7 @@ _PROCESS_SPREAD = 0.015
 _SHORT_PAIR_SPREAD = 0.04
 # A change in total time that the typical block does not share is due to rare calls.
 _STALL_GAP = 0.04
+_GLARING_GAP = math.log(1.5)
 _MOST_PAIRS_FOR_STALLS = 8
 _CHEAP_PAIR_SECONDS = 0.25
 # Sides that run one at a time meet different noise.
@@ -41,6 +52,7 @@ class _Pair(NamedTuple):
     noise: float  # the standard error of `typical`
     calls: int
     seconds: float
+    server: int | None
 
 
 @dataclass(frozen=True)
@@ -79,15 +91,17 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
     limit = math.log1p(threshold)
     spread = _expected_spread(pairs)
 
-    long = [pair for pair in pairs if pair.calls >= LONG_PAIR_CALLS] or pairs
-    gap = estimate([pair.total - pair.typical for pair in long], _PROCESS_SPREAD)
-    uneven = abs(gap.centre) >= max(_STALL_GAP, limit)
-    stalls = uneven and abs(gap.centre) > gap.margin()
-    values = [pair.total for pair in long] if stalls else [pair.typical for pair in pairs]
+    long = _longest(pairs)
+    stalls, may_stall = _stalls(pairs, long, limit)
+    judged, values = (
+        (long, [p.total for p in long]) if stalls else (pairs, [p.typical for p in pairs])
+    )
     change = estimate(values, spread)
+    if in_sight := abs(change.centre) >= limit:
+        values = _one_for_each_server(judged, values)
+        change = estimate(values, spread)
     verdict = verdict_on(change, limit, suite_size, len(values))
 
-    may_stall = uneven and not stalls and len(long) < _MOST_PAIRS_FOR_STALLS
     needs: Need | None = None
     if may_stall or not is_clear(verdict, change, limit):
         # Noise can hide a stall in one pair, so a second looks for it where that is cheap.
@@ -103,15 +117,46 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
         interval=interval(change) if len(pairs) > 1 else None,
         verdict=verdict,
         samples=len(pairs),
+        calls=sum(pair.calls for pair in pairs),
         note="Mean time: the change is mostly in occasional calls." if stalls else None,
     )
-    return Finding(metric, None if _is_time_to_stop(pairs, change, limit) else needs)
+    stop = _is_time_to_stop(pairs, change, threshold, suite_size)
+    return Finding(metric, None if stop else needs, in_sight)
 
 
-def estimate_change(samples: Sequence[TimeSample]) -> Estimate:
-    """The log ratio of head's typical time to base's."""
+def _longest(pairs: Sequence[_Pair]) -> list[_Pair]:
+    """Those that made enough calls to meet a stall, which shorter ones would dilute."""
+    most = max(pair.calls for pair in pairs)
+    enough = max((calls for calls in CALLS_FOR_STALLS if calls <= most), default=0)
+    return [pair for pair in pairs if pair.calls >= enough]
+
+
+def _stalls(pairs: Sequence[_Pair], long: Sequence[_Pair], limit: float) -> tuple[bool, bool]:
+    """Whether the change lies in occasional calls and, if not, whether it still might."""
+    gap = estimate([pair.total - pair.typical for pair in long], _PROCESS_SPREAD)
+    uneven = abs(gap.centre) >= max(_STALL_GAP, limit)
+    looked_enough = len(long) >= _MOST_PAIRS_FOR_STALLS
+    too_large_to_ignore = looked_enough and abs(gap.centre) > DOUBT_FACTOR * limit
+    if uneven and (abs(gap.centre) > gap.margin() or too_large_to_ignore):
+        return True, False
+    glimpsed = any(abs(pair.total - pair.typical) > _GLARING_GAP for pair in pairs)
+    return False, (uneven and not looked_enough) or (glimpsed and len(long) < FEWEST_PAIRS)
+
+
+def _one_for_each_server(pairs: Sequence[_Pair], values: Sequence[float]) -> list[float]:
+    """Pairs from one fork server share its hash seed and layout, so they count as one."""
+    groups = defaultdict(list)
+    for place, (pair, value) in enumerate(zip(pairs, values, strict=True)):
+        groups[pair.server, place if pair.server is None else None].append(value)
+    return [statistics.median(group) for group in groups.values()]
+
+
+def estimate_change(samples: Sequence[TimeSample], *, by_server: bool) -> tuple[Estimate, int]:
+    """The log ratio of head's typical time to base's, and the pairs or servers behind it."""
     pairs = [_summarise(sample) for sample in samples]
-    return estimate([pair.typical for pair in pairs], _expected_spread(pairs))
+    values = [pair.typical for pair in pairs]
+    values = _one_for_each_server(pairs, values) if by_server else values
+    return estimate(values, _expected_spread(pairs)), len(values)
 
 
 def sensitivity(
@@ -138,12 +183,17 @@ def sensitivity(
     )
 
 
-def _is_time_to_stop(pairs: Sequence[_Pair], change: Estimate, limit: float) -> bool:
+def _is_time_to_stop(
+    pairs: Sequence[_Pair], change: Estimate, threshold: float, suite_size: int
+) -> bool:
     seconds = sum(pair.seconds for pair in pairs)
-    if seconds > _RUINOUS and abs(change.centre) < limit:
+    if seconds > _RUINOUS and abs(change.centre) < math.log1p(threshold):
         return True
-    costly = seconds > _COSTLY and len(pairs) >= _FEWEST_COSTLY_PAIRS
-    return len(pairs) >= MOST_PAIRS or (costly and abs(change.centre) < change.margin())
+    hints_at_nothing = len(pairs) >= _FEWEST_COSTLY_PAIRS and abs(change.centre) < change.margin()
+    # Stopping here would make the run incomplete, which is worth more time to avoid.
+    in_doubt = suite_size == 1 or interval(change)[1] >= 1 + DOUBT_FACTOR * threshold
+    costly = seconds > (_RUINOUS if in_doubt else _COSTLY)
+    return len(pairs) >= MOST_PAIRS or (costly and hints_at_nothing)
 
 
 def _summarise(sample: TimeSample) -> _Pair:
@@ -156,7 +206,7 @@ def _summarise(sample: TimeSample) -> _Pair:
         noise = _ONE_AT_A_TIME_SPREAD
     base, head, calls = sum(sample.base), sum(sample.head), sample.calls_per_block
     total = math.log(head) - math.log(base)
-    return _Pair(typical, total, noise, calls * len(ratios), calls * (base + head))
+    return _Pair(typical, total, noise, calls * len(ratios), calls * (base + head), sample.server)
 
 
 def _quick_block(times: Sequence[float]) -> float:

@@ -133,6 +133,7 @@ def sharing_workers(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
         sharing = [pair for pair in pairs if not pair.own_processes]
         files = tuple(sorted({file for pair in sharing for file in pair.files or ()}))
         start = files if all(pair.quick for pair in sharing) else None
-        shared = [replace(pair, files=start) for pair in sharing]
+        fresh = any(pair.fresh_server for pair in sharing)
+        shared = [replace(pair, files=start, fresh_server=fresh) for pair in sharing]
         groups.append([*shared, *(pair for pair in pairs if pair.own_processes)])
     return groups

@@ -28,6 +28,8 @@ class TimeSample(Record):
     """If false, one side ran all its blocks, and then the other."""
     suspicion: Suspicion | None = None
     """Why a GPU's times may be wrong."""
+    server: int | None = None
+    """Pairs with the same number were forked from one process; null if they were not forked."""
 
     @model_validator(mode="after")
     def _sides_match(self) -> Self:

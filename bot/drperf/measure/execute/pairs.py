@@ -52,6 +52,8 @@ class PairRunner:
             replace(self._pool.workspace.tree(part.code, part.files), side=side)
             for side, part in pair.lineup.parts.items()
         ]
+        if pair.fresh_server and pair.quick and self._pool.launcher.server_is_used:
+            self._pool.close()
         turns = Turns(pair.pace, long=pair.long, alternating=not pair.own_processes)
         workers = [] if pair.own_processes else self._pool.shared(trees, pair.files, limits)
         began = time.monotonic()
@@ -120,7 +122,10 @@ class PairRunner:
             return None
         before = self._gpu.suspicion(workers)
         times = turns.take(workers, allowance)
-        return times.model_copy(update={"suspicion": self._gpu.suspicion(workers) or before})
+        suspicion = self._gpu.suspicion(workers) or before
+        return times.model_copy(
+            update={"suspicion": suspicion, "server": self._pool.launcher.server}
+        )
 
     def _require_room(self, workers: Sequence[Worker]) -> None:
         if self._minds_room and (because := why_no_room(workers, exclusive=self._gpu.exclusive)):

@@ -9,7 +9,6 @@ from drperf.explain.memory import memory_places
 from drperf.explain.sources import Sources
 from drperf.explain.time import TimeBlame, Trace
 from drperf.explain.traces import Held, Tally
-from drperf.judge.timing import LONG_PAIR_CALLS
 from drperf.measure.execute.turns import Turns
 from drperf.measure.plan.attempts import Profile
 from drperf.measure.plan.outcomes import Profiled
@@ -20,6 +19,7 @@ from drperf.model import Explanation, Metric
 from drperf.workspace.trees import Tree
 
 _MOST_ROUNDS, _TRACING_TIME, _TRACED_BLOCK = 9, 0.15, 0.0005
+_CALLS_FOR_STALLS = 64
 _MOST_CALLS_FOR_LEAKS, _TIME_FOR_LEAKS = 20, 0.1
 
 Trees = tuple[Tree, ...]  # base's, then head's
@@ -100,8 +100,10 @@ def _trace(
         worker.open(profile.name)
     once = any(worker.opened.once for worker in workers)
     calls = max(1, min(profile.pace.calls, int(_TRACED_BLOCK / (metric.head or 1))))
-    calls = 1 if once else max(calls, LONG_PAIR_CALLS) if metric.note else calls
-    core = Turns(profile.pace, long=False, alternating=True).core
+    turns = Turns(profile.pace, long=True, alternating=True)
+    if metric.note:  # the change is in occasional calls, and each trace must meet one
+        calls = max(calls, min(turns.rounds * profile.pace.calls, _CALLS_FOR_STALLS))
+    calls, core = 1 if once else calls, turns.core
     traces: list[list[Trace]] = [[] for _ in workers]
     stop_at = time.monotonic() + _TRACING_TIME
     for done in range(1 if once else _MOST_ROUNDS):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from drperf.judge.timing import LONG_PAIR_CALLS
+from drperf.judge.timing import CALLS_FOR_STALLS
 from drperf.measure.machine import allowed_cores
 from drperf.measure.plan.outcomes import Pace
 from drperf.measure.workers.replies import Block
@@ -20,7 +20,6 @@ _LONGEST_BLOCK = 0.020
 _ROUNDS, _ROUNDS_WITHOUT_TURNS = 8, 20
 _DEEPEST_STACK = 64
 _TIME_PER_SIDE = 2.0  # slow calls get fewer rounds
-_TIME_FOR_STALLS = 12.0
 _MOST_CALLS = 10**7
 _HELPED = 0.05  # other threads' and processes' CPU time, as a share of the block
 
@@ -41,9 +40,10 @@ class Turns:
     def rounds(self) -> int:
         affordable = math.ceil(_TIME_PER_SIDE / max(self.pace.block, 1e-6))
         usual = min(_ROUNDS if self._alternating else _ROUNDS_WITHOUT_TURNS, affordable)
-        for_stalls = math.ceil(LONG_PAIR_CALLS / self.pace.calls)
-        worth_it = self._long and for_stalls * self.pace.block <= _TIME_FOR_STALLS
-        return max(usual, for_stalls) if worth_it else usual
+        for calls, seconds in CALLS_FOR_STALLS.items() if self._long else ():
+            if (for_stalls := math.ceil(calls / self.pace.calls)) * self.pace.block <= seconds:
+                return max(usual, for_stalls)
+        return usual
 
     @property
     def core(self) -> int | None:

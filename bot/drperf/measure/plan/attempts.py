@@ -57,6 +57,7 @@ class Pair:
     # A quick start imports only these, and may fork. `None` is a full start.
     files: tuple[str, ...] | None = None
     own_processes: bool = False  # that run nothing else, one after the other
+    fresh_server: bool = False  # not forked from a server that an earlier pass used
     first: bool = True  # of its lineup
     pace: Pace = field(default_factory=Pace)
     long: bool = False  # make enough calls to meet a rare stall

@@ -63,13 +63,15 @@ def _next_on(
             lineup = one_at_a_time(lineup, None)
     passed = history.passed(lineup)
     overhead = Overhead.model_validate(samples_of(passed))
-    standings = (standing(overhead, *limit, policy.suite_size) for limit in rule.limits.items())
+    standings = [standing(overhead, *limit, policy.suite_size) for limit in rule.limits.items()]
     needs = {each.needs for each in standings if each and each.needs} if passed else {"full_start"}
     if not needs or len(passed) >= _MOST_PAIRS:
         return overhead
     for_peaks = "full_start" in needs
     pair = pair_of(history, lineup, for_peaks="full_start" if for_peaks else None, long=False)
-    return replace(pair, peaks=None if pair.quick else "alone")  # no other row shares its workers
+    fresh = any(each and each.in_sight for each in standings)
+    # No other row shares its workers.
+    return replace(pair, peaks=None if pair.quick else "alone", fresh_server=fresh)
 
 
 def _first_lineup(side: Side, subject: Rule, rule: ParityRule) -> Lineup:

@@ -1,6 +1,7 @@
 """Which pair a sound benchmark needs next, going by what the judge makes of those it has."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from drperf.judge.finding import Finding, Need
 from drperf.judge.metrics import PEAKS, findings
@@ -33,7 +34,8 @@ def next_sample(
     # A peak that one pair found unchanged is not worth minutes more.
     peaks_will_do = for_peaks is None or (for_peaks == "pair" and _longest(history) > _COSTLY_PAIR)
     if for_time or for_values or not peaks_will_do:
-        return pair_of(history, lineup, for_peaks=for_peaks, long=for_time == "long")
+        pair = pair_of(history, lineup, for_peaks=for_peaks, long=for_time == "long")
+        return replace(pair, fresh_server=time.in_sight)
     changed = time.metric is not None and time.metric.verdict in ("worse", "better")
     if changed and not before and any(each.compiled for _, each in history.passed()):
         # One lucky choice by the autotuner would stand behind every pair so far.

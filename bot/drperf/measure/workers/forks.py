@@ -1,7 +1,8 @@
 """Starting workers by forking, so that a pair does not pay for importing torch.
 
 Both sides of a pair come from one server, and so share its luck: hash seed, and where the
-libraries lie in memory. A server is replaced after a few pairs, so that no verdict rests on one.
+libraries lie in memory. A server is replaced after a few passes, and after each while a change
+is being confirmed.
 """
 
 import os

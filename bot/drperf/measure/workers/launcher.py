@@ -26,7 +26,7 @@ class Launcher:
         self._execute = partial(execute, [workspace.python, *script])
         self._libraries: dict[Side, dict[str, None]] = defaultdict(dict)
         self._server: ForkServer | None = None
-        self._server_passes = 0
+        self._server_passes = self._servers_started = 0
         self._forking = False
         self._common = self._new_environment()
         self._extra: dict[str, str] = {}
@@ -34,6 +34,7 @@ class Launcher:
     def begin_pair(self, deadline: float, *, fork: bool, blocking: bool) -> None:
         self._extra = {"CUDA_LAUNCH_BLOCKING": "1"} if blocking else {}
         self._forking = fork
+        self._common = self._new_environment()
         if fork and self._may_fork:
             try:
                 self._server = self._server or self._start_server()
@@ -43,8 +44,17 @@ class Launcher:
         if not self._may_fork:
             self.close()
 
+    @property
+    def server(self) -> int | None:
+        """The number of the server that the latest workers were forked from, if they were."""
+        return self._servers_started if self._server and self._forking and self._may_fork else None
+
+    @property
+    def server_is_used(self) -> bool:
+        """Whether the server has forked the workers of an earlier pass."""
+        return self._server is not None and self._server_passes > 0
+
     def end_pass(self) -> None:
-        self._common = self._new_environment()
         self._server_passes += 1
         if self._server_passes >= _PASSES_FOR_A_SERVER:
             self.close()
@@ -82,6 +92,7 @@ class Launcher:
         orders = {"libraries": shared, "modules": sorted(workspace.replaced_modules)}
         process = Process(self._execute, orders, self._common, workspace.scratch, None)
         self._server_passes = 0
+        self._servers_started += 1
         return ForkServer(process, self._common)
 
     def _new_environment(self) -> dict[str, str]:
