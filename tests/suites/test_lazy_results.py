@@ -74,7 +74,7 @@ def test_each_call_is_finished_once(function, rounds):
 
 def test_the_test_gets_a_coroutines_value_and_a_generators_items():
     assert run(Calls(lambda: handle()), 2) == "value"
-    assert asyncio.run(run(Calls(handle, as_written=True), 2)) == "value"
+    assert asyncio.run(run(Calls(handle, returns_coroutine=True), 2)) == "value"
     assert list(run(Calls(rows), 2)) == list(range(250))
 
 

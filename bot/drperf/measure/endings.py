@@ -11,6 +11,18 @@ from drperf.model import Failure, Measurement
 from drperf.text import plural
 from drperf.units import format_seconds
 
+NEVER_STARTED = "pytest starts on neither side, so none of its benchmarks ran. Check `pytest-args`."
+_MOST_NAMED = 3
+
+
+def run_as_written(rows: Iterable[Measurement], barred: Collection[str]) -> list[str]:
+    """A note on the benchmarks that passed only once they were run just as their test asks."""
+    names = [row.id for row in rows if row.id in barred and row.time]
+    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
+    listed = f"{', '.join(names[:_MOST_NAMED])}{more}"
+    note = f"Run just as written, having failed with more calls or an awaited result: {listed}."
+    return [note] if names else []
+
 
 def nothing_selected(suites: Sequence[str], keyword: str | None) -> str:
     selection = f" match -k {keyword!r}" if keyword else ""

@@ -9,12 +9,12 @@ from drperf.measure.execute import Executor
 from drperf.measure.ledger import Ledger
 from drperf.measure.plan.history import History, Policy, Rule
 from drperf.measure.plan.profiles import profiles_for
-from drperf.measure.plan.subjects import rules_for
+from drperf.measure.plan.subjects import Suite, rules_for
 from drperf.measure.progress import Progress
 from drperf.measure.recorder import Recorder
 from drperf.measure.scheduler import Scheduler
 from drperf.measure.stops import OutOfTime, RunnerFault, WrongCode
-from drperf.model import Run
+from drperf.model import Run, Schedule
 from drperf.storage import RUN_FILE, shards
 from drperf.worker.naming import stable_ids
 from drperf.workspace.trees import Workspace
@@ -54,7 +54,11 @@ class Measuring:
             rows, recorder.problems = endings.after_wrong_code(ledger.rows()), [str(error)]
         finally:
             self._executor.close()
-            run = recorder.save(rows or ledger.rows())
+            rows = rows or ledger.rows()
+            notes = endings.run_as_written(rows, self._executor.orders.barred_departures)
+            blank = recorder.blank
+            recorder.blank = blank.model_copy(update={"notes": (*blank.notes, *notes)})
+            run = recorder.save(rows)
         return run
 
     def _measure(self, exact_pairs: int | None) -> list[str]:
@@ -62,7 +66,9 @@ class Measuring:
         gpu = self._executor.gpu
         gpu.claim()
         self._progress.stage(f"Collecting benchmarks with {self._workspace.python}")
-        suite_size, benchmarks, rules = self._collect(exact_pairs)
+        schedule = self._settings.schedule or "together"
+        suite = self._executor.collect(together=schedule == "together")
+        suite_size, benchmarks, rules = self._enter(suite, schedule, exact_pairs)
         try:
             self._scheduler.measure(benchmarks)
             for rule in rules:
@@ -71,13 +77,17 @@ class Measuring:
             gpu.require_present(thorough=True)
             raise
         gpu.require_present(thorough=True)
-        return self._problems(suite_size)
+        # With no other rows, the failure is the run's problem already.
+        unstarted = self._settings.pytest_args and suite.never_starts and suite_size > 1
+        return [*self._problems(suite_size), *([endings.NEVER_STARTED] if unstarted else [])]
 
-    def _collect(self, exact_pairs: int | None) -> tuple[int, list[str], list[Rule]]:
+    def _enter(
+        self, suite: Suite, schedule: Schedule, exact_pairs: int | None
+    ) -> tuple[int, list[str], list[Rule]]:
         """Enter this shard's share in the ledger. Returns the whole suite's size, and the share."""
-        settings, blank = self._settings, self._recorder.blank
-        schedule = settings.schedule or "together"
-        suite = self._executor.collect(together=schedule == "together")
+        settings = self._settings
+        blank = self._recorder.blank.model_copy(update={"left_out": suite.left_out()})
+        self._recorder.blank = blank
         names = suite.names()
         chosen = set(names)
         if blank.shard:

@@ -12,6 +12,14 @@ class NotMeasured(Exception):
     outcome: Trouble | NoRoom | BadStart
 
 
+@dataclass
+class Departed(Exception):
+    """A test failed, perhaps only because it was not run as written, so the attempt is void."""
+
+    benchmark: str
+    departure: str  # the worker's name for what it did, such as making more calls
+
+
 class OutOfTime(Exception):
     """The budget, or one benchmark's share of it, is spent."""
 

@@ -77,6 +77,7 @@ def _join(parts: Sequence[Run], any_run: Run, commits: tuple[str, str], problems
             "shard": None,
             "suite_size": max((part.suite_size or 0 for part in parts), default=0) or None,
             "duration": max((part.duration for part in parts), default=0),
+            "left_out": tuple(dict.fromkeys(name for part in parts for name in part.left_out)),
             "problems": tuple(problems),
             "warnings": tuple(dict.fromkeys(text for part in parts for text in part.warnings)),
             "notes": tuple(dict.fromkeys(notes)),

@@ -32,14 +32,14 @@ class Calls:
         iterations: int = 1,
         warmup_rounds: int = 0,
         once: bool = False,
-        as_written: bool = False,
+        returns_coroutine: bool = False,
     ) -> None:
         self.once = once  # call it only once: a second call might fail, or find its work done
         self.made = 0  # calls so far
         self._arguments = partial(_arguments, args, kwargs or {}, setup)
         self._teardown = teardown
         again = partial(_call_again, function, self._arguments)
-        self.finisher = Finisher(function, again, as_written=as_written)
+        self.finisher = Finisher(function, again, returns_coroutine=returns_coroutine)
         self.round_size = iterations if setup or teardown else None  # calls in a round
         self.warmup_rounds = warmup_rounds
         self.outside_peak: int | None = None  # peak memory, if calls run in their own processes
@@ -72,6 +72,26 @@ class Calls:
                 _leave_fork()
         if self._teardown is not None:
             self._teardown(*args, **kwargs)
+
+
+class CallsAsWritten(Calls):
+    """Just the calls that pytest-benchmark's `pedantic` makes, all in a process's only block."""
+
+    def __init__(self, *args: Any, rounds: int, iterations: int, **options: Any) -> None:
+        super().__init__(*args, iterations=iterations, once=True, **options)
+        self._rounds, self._iterations = rounds, iterations
+        self._for_result = iterations > 1  # it then makes one more call
+        self.total = (self.warmup_rounds + rounds) * iterations + self._for_result
+
+    def run(self, stopwatch: Stopwatch, count: int, *, keep: bool = False) -> tuple[Lap, int]:
+        lap = Lap()
+        for counted_in in [*repeat(Lap(), self.warmup_rounds), *repeat(lap, self._rounds)]:
+            self.results.clear()
+            self._run_round(stopwatch, counted_in, self._iterations, keep=True)
+        if self._for_result:
+            self.results.clear()
+            self._run_round(stopwatch, Lap(), 1, keep=True)
+        return lap, self._rounds * self._iterations
 
 
 def _arguments(args: Sequence[Any], kwargs: Mapping[str, Any], setup: Function | None) -> Any:

@@ -28,6 +28,9 @@ class Orders:
     commands: list[dict[str, Any]]
     ignore: list[str]  # files that killed an earlier worker as it imported them
     keyword: str | None
+    pytest_args: list[str]
+    # By benchmark, the departures from what its plugin does that made it fail in an earlier worker.
+    barred_departures: dict[str, list[str]]
 
 
 class Channel:

@@ -31,16 +31,20 @@ class NeverAwaited(Exception):
 class Finisher:
     """Watches a function's results. One that returns nothing lazy is called with no wrapper.
 
-    The test gets a coroutine's value, or with `as_written` a coroutine that gives it. In place of
-    a spent iterator it gets one that, if used, takes its items from `call_again`.
+    The test gets a coroutine's value, or with `returns_coroutine` a coroutine that gives it. In
+    place of a spent iterator it gets one that, if used, takes its items from `call_again`.
     """
 
     def __init__(
-        self, function: Function, call_again: Callable[[], Any], *, as_written: bool = False
+        self, function: Function, call_again: Callable[[], Any], *, returns_coroutine: bool = False
     ) -> None:
         self.saw_lazy = False
         self.saw_coroutine = False
-        self._function, self._call_again, self._as_written = function, call_again, as_written
+        self._function, self._call_again, self._returns_coroutine = (
+            function,
+            call_again,
+            returns_coroutine,
+        )
         self._is_new = True
         self._needs_loop = False  # it makes futures for whichever loop is running
         self._plain: type | None = None
@@ -107,7 +111,7 @@ class Finisher:
         self.saw_coroutine = True
         while inspect.iscoroutine(value := _run(awaitable)):
             awaitable = value
-        return _Ready(value) if self._as_written else value
+        return _Ready(value) if self._returns_coroutine else value
 
     def _items(self) -> Iterator[Any]:
         yield from self._call_again()

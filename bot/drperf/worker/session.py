@@ -100,6 +100,10 @@ class Session:
         self._results["group"] = None if group is None else str(group)[:_LONGEST_LABEL]
         self._results["extra_info"] = {str(k)[:_LONGEST_LABEL]: _plain(v) for k, v in pairs}
 
+    def report_departure(self, benchmark: str, departure: str) -> None:
+        """Report that a failure may be due to our not doing just what the test asked for."""
+        self._results["departure"] = benchmark, departure
+
     def _ready(self) -> None:
         found = self.found
         # Again, because pytest installs a handler of its own.
@@ -117,6 +121,7 @@ class Session:
             errors={path: describe(error) for path, error in found.errors.items()},
             skips=found.skips,
             bystanders=found.bystanders,
+            left_out=found.left_out,
             foreign=foreign,
             python=sys.version.split()[0],
             packages={name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded},

@@ -15,7 +15,7 @@ from drperf.measure.plan.history import Collected
 from drperf.measure.plan.outcomes import BadStart, Failed, Measured, NoRoom, Outcome
 from drperf.measure.plan.subjects import Listing, Suite
 from drperf.measure.progress import Progress
-from drperf.measure.stops import NotMeasured, WrongCode
+from drperf.measure.stops import Departed, NotMeasured, WrongCode
 from drperf.measure.workers.launcher import Launcher
 from drperf.measure.workers.orders import OrderWriter
 from drperf.measure.workers.pool import Pool
@@ -36,7 +36,7 @@ class Executor:
     ) -> None:
         self._workspace = workspace
         self._limits = Limits(settings.timeout, deadline, settings.memory_limit)
-        orders = OrderWriter(workspace, settings.commands, settings.keyword)
+        self.orders = orders = OrderWriter(workspace, settings)
         self.pool = Pool(workspace, orders, Launcher(workspace, settings.threads))
         self.gpu = GpuGuard(self.pool, self._limits, progress, settings.gpu, settings.gpu_wait)
         self._pairs = PairRunner(self.pool, self.gpu, minds_room=settings.schedule != "together")
@@ -58,6 +58,10 @@ class Executor:
                 case Recompile():
                     self.pool.launcher.forget_compiled_code()
                     return None
+        except Departed as departed:
+            self.pool.stop()
+            self.orders.bar(departed.benchmark, departed.departure)
+            return self.run(attempt, slot)
         except BaseException:
             self.pool.stop()
             raise

@@ -21,6 +21,7 @@ class Listing:
     skips: dict[str, Skipped] = field(default_factory=dict)
     # Those of the paths that matter only if the other side found benchmarks in them.
     bystanders: frozenset[str] = frozenset()
+    left_out: tuple[str, ...] = ()  # deselected benchmarks, and files that pytest ignores
 
     def obstacle(self, benchmark: str) -> Trouble | None:
         """Why `benchmark` cannot be opened, if it cannot."""
@@ -50,8 +51,27 @@ class Suite:
                 f"the suite has {len(names):,} benchmarks, over the limit of {MAX_BENCHMARKS:,}; "
                 "choose some with -k or --suite"
             )
-        paths = (path for path in (*head.errors, *head.skips) if path not in head.bystanders)
+        stopped = [*head.errors, *head.skips]
+        paths = [path for path in stopped if path not in head.bystanders]
+        if not (names or paths or head.left_out):  # then any file may be the one that has them
+            paths = stopped
         return names + [path for path in paths if not any(_covers(path, each) for each in known)]
+
+    def left_out(self) -> tuple[str, ...]:
+        """What head's selection drops. For a file, that is its benchmarks if base knows them."""
+        ids: dict[str, None] = {}
+        for path in self.head.left_out:
+            known = () if "::" in path else [b for b in self.base.benchmarks if _covers(path, b)]
+            ids |= dict.fromkeys(known or [path])
+        return tuple(name for name in ids if name not in self.head.benchmarks)
+
+    @property
+    def never_starts(self) -> bool:
+        """Whether pytest stops before collecting in every tree, although each was built."""
+        errors = (
+            each.errors.get("") for each in (self.head, self.base, self.base_with_heads_files)
+        )
+        return all(error and not error.failure.in_build for error in errors)
 
     def collected(self, name: str, schedule: Schedule) -> Collected:
         if name in self.head.benchmarks or name in self.base.benchmarks:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from drperf.model import Command
+from drperf.model import Settings
 from drperf.worker.suites import claim_all
 from drperf.worker.suites.files import is_within
 from drperf.worker.suites.found import Source
@@ -10,14 +10,16 @@ from drperf.workspace.trees import Tree, Workspace
 
 
 class OrderWriter:
-    def __init__(
-        self, workspace: Workspace, commands: Sequence[Command], keyword: str | None
-    ) -> None:
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self.barred_departures: dict[str, list[str]] = {}  # by benchmark
         self.kinds: dict[str, str] = {}  # by file, as workers reported them
         self._workspace = workspace
-        self._commands = [command.model_dump() for command in commands]
-        self._keyword = keyword
+        self._settings = settings
         self._sources: dict[Tree, dict[str, list[Source]]] = {}
+
+    def bar(self, benchmark: str, departure: str) -> None:
+        """From now on, workers of both sides keep to what the test asks for in this respect."""
+        self.barred_departures.setdefault(benchmark, []).append(departure)
 
     def write(
         self, tree: Tree, files: Sequence[str] | None, ignore: Iterable[str]
@@ -33,9 +35,11 @@ class OrderWriter:
             "modules": sorted(tree.modules),
             "changed_modules": workspace.changed_modules,
             "sources": self._sources[tree] if files is None else self._narrowed(tree, files),
-            "commands": self._commands,
+            "commands": [command.model_dump() for command in self._settings.commands],
             "ignore": list(ignore),
-            "keyword": self._keyword,
+            "keyword": self._settings.keyword,
+            "pytest_args": self._settings.pytest_args,
+            "barred_departures": self.barred_departures,
         }
 
     def _narrowed(self, tree: Tree, files: Sequence[str]) -> dict[str, list[Source]]:

@@ -63,6 +63,7 @@ class Ready(WorkerState):
     errors: dict[str, Chain]
     skips: dict[str, str]
     bystanders: frozenset[str]
+    left_out: tuple[str, ...]
     foreign: dict[str, str]
     python: str
     packages: dict[str, str]
@@ -104,6 +105,7 @@ class Done(WorkerState):
     event: Literal["done"]
     error: Chain | None
     skip: str | None
+    departure: tuple[str, str] | None = None  # the benchmark, and how it was not run as written
     foreign: dict[str, str]
     peak: Bytes | None = None
     gpu: GpuUse | None = None

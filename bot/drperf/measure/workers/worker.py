@@ -15,7 +15,7 @@ from drperf.judge.metrics.kinds import Probed, ValueMetric
 from drperf.measure import failures
 from drperf.measure.plan.outcomes import Readout
 from drperf.measure.plan.subjects import Listing
-from drperf.measure.stops import NotMeasured, OutOfTime, WrongCode
+from drperf.measure.stops import Departed, NotMeasured, OutOfTime, WrongCode
 from drperf.measure.workers.process import Ending, Process
 from drperf.measure.workers.replies import (
     REPLY,
@@ -104,7 +104,9 @@ class Worker:
         }
         benchmarks = dict.fromkeys(reply.benchmarks)
         skips = {path: failures.skipped(self.side, why) for path, why in reply.skips.items()}
-        self.listing = Listing(self.side, benchmarks, errors, skips, reply.bystanders)
+        self.listing = Listing(
+            self.side, benchmarks, errors, skips, reply.bystanders, reply.left_out
+        )
         return reply
 
     def open(
@@ -211,6 +213,8 @@ class Worker:
             failure = failures.from_exception(reply.error, self.tree.checkout, self._log())
             if failure.kind in ("error", "crash") and self.process.lost_child_to_kernel():
                 self._die(Ending("kernel_oom"))
+            if reply.departure and failure.kind == "error":
+                raise Departed(*reply.departure)
             # Suites skip what does not fit, which would hide a new out-of-memory failure.
             failed = failures.failed(self.side, failure, self._log(), self._blocks)
             if reply.skip is None or failure.kind == "oom" or failed.is_runners_fault:

@@ -23,7 +23,7 @@ from typing import Any
 from ..calls import Calls
 from ..exceptions import Skip
 from ..lazy import Function
-from ..naming import is_selected, stable_ids
+from ..naming import stable_ids
 from ..session import Session
 from .asv import DEFINITION
 from .children import RawTimings
@@ -32,6 +32,8 @@ from .found import Source
 from .sizes import deep_size
 
 _KIND = re.compile(r"(timeraw|time|peakmem|mem|track)_.|(Timeraw|Time|PeakMem|Mem|Track)[A-Z_].")
+# Of benchmarks that `DEFINITION` misses: inherited ones, and those named in camel case.
+_HINT = re.compile(r"(?m)^class [^\W_]\w*\((?!object\))\w|def (Time|PeakMem|Mem|Track)[A-Z_r]")
 
 
 class Loader:
@@ -59,7 +61,10 @@ class Loader:
             cases = list(_cases_in(module, self._session)) if wanted else []
         except BaseException as error:
             self._found.errors[own] = error
-            if not (is_package or DEFINITION.search(read(file))):
+            text = read(file)
+            if not (
+                is_package or own == self._path or DEFINITION.search(text) or _HINT.search(text)
+            ):
                 self._found.bystanders.append(own)
             return
         self._add(str(relative), cases)
@@ -74,8 +79,8 @@ class Loader:
             named = not self._name or f"{case.name}(".startswith(
                 (f"{self._name}(", f"{self._name}.")
             )
-            if named and is_selected(name, self._orders.keyword):
-                self._found.add(name, case.run)
+            if named:
+                self._found.offer(name, case.run, self._orders.keyword)
                 if case.timeout:
                     self._found.timeouts[name] = case.timeout
 

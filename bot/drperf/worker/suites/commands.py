@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..naming import is_selected
 from .found import Source
 
 if TYPE_CHECKING:
@@ -37,5 +36,4 @@ def load(sources: Sequence[Source], session: Session) -> None:
 
     for command in session.orders.commands:
         name = f"{SUITE}::{command['name']}"
-        if is_selected(name, session.orders.keyword):
-            session.found.add(name, partial(measure, command))
+        session.found.offer(name, partial(measure, command), session.orders.keyword)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..naming import is_selected
+
 Runner = Callable[[], object]  # sets one benchmark up, and calls `Session.measure`
 
 
@@ -25,7 +27,15 @@ class Found:
     errors: dict[str, BaseException] = field(default_factory=dict)
     skips: dict[str, str] = field(default_factory=dict)
     bystanders: list[str] = field(default_factory=list)  # failed, but seem to hold no benchmark
+    left_out: list[str] = field(default_factory=list)  # deselected benchmarks, or ignored files
 
     def add(self, name: str, runner: Runner) -> None:
         self.benchmarks[name] = runner
         self.kinds[name.partition("::")[0]] = self.kind
+
+    def offer(self, name: str, runner: Runner, keyword: str | None) -> None:
+        """Add a benchmark if `-k` selects it, and otherwise note that it was left out."""
+        if is_selected(name, keyword):
+            self.add(name, runner)
+        else:
+            self.left_out.append(name)

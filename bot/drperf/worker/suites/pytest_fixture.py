@@ -1,82 +1,161 @@
-"""The `benchmark` fixture, as pytest-benchmark defines it, taking its orders from the session."""
+"""The `benchmark` fixture, as its two plugins define it, taking its orders from the session."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
+import re
 import statistics
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 import pytest
 
-from ..calls import Calls
+from ..calls import Calls, CallsAsWritten
 from ..lazy import Function
 from ..session import Session
 
+_BENCHMARK_MODULE, _CODSPEED_MODULE = "pytest_benchmark.fixture", "pytest_codspeed.plugin"
+# How we depart from the plugins: we make more calls, and return a coroutine's value.
+_MORE_CALLS, _AWAITING = "more calls", "awaiting"
+_WANTED_A_COROUTINE = re.compile(r"await|coroutine|attribute '(close|send)'")
+
 
 class Lockstep:
-    """The fixture's two ways of measuring. They replace the plugin's own where it is installed."""
+    """Measures for the running test, in place of the methods of the fixture's class."""
 
-    _drperf_session: Session
-    _drperf_used = False
-    stats: Any = None
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._taken_over: set[type] = set()
+        self.begin("")
 
-    def __call__(self, function_to_benchmark: Function, *args: Any, **kwargs: Any) -> Any:
-        return self._drperf_measure(Calls(function_to_benchmark, args, kwargs))
+    def begin(self, name: str) -> None:
+        self.fixture: Any = None  # once the test has called it
+        self._calls: Calls | None = None
+        self._calls_written: int | None = None  # where the test says how many
+        self._barred = self._session.orders.barred_departures.get(name, [])
 
-    def pedantic(
+    def departure_behind(self, failure: BaseException) -> str | None:
+        """What we did, and a plugin would not have, that may have made the test fail."""
+        calls, written = self._calls, self._calls_written
+        if calls is None:
+            return None
+        misused = isinstance(failure, (TypeError, ValueError, AttributeError))
+        awaited = calls.finisher.saw_coroutine and _AWAITING not in self._barred
+        if awaited and misused and _WANTED_A_COROUTINE.search(str(failure)):
+            return _AWAITING
+        return _MORE_CALLS if written and not calls.once and calls.made != written else None
+
+    def pytest_plugin_registered(self) -> None:
+        """Take the plugins' classes over before a conftest can extend or wrap them."""
+        for module in (_BENCHMARK_MODULE, _CODSPEED_MODULE):
+            if kind := getattr(sys.modules.get(module), "BenchmarkFixture", None):
+                self._take_over(kind)
+
+    def supply_fixtures(self, plugins: pytest.PytestPluginManager) -> None:
+        """Register each of the fixtures that no installed plugin provides."""
+        self._take_over(Fixture)
+        if not plugins.hasplugin("codspeed"):
+            if not plugins.hasplugin("benchmark"):
+                plugins.register(_BenchmarkFixtures())
+            plugins.register(_CodSpeedFixtures())
+
+    @contextlib.contextmanager
+    def timing_whole_test(self, item: Any) -> Iterator[None]:
+        """Time a test that has only CodSpeed's marker as one call. Its fixtures are not timed."""
+        is_plain = type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj)
+        # pytest's own call costs more than a quick test, but only it can run the other kinds.
+        name = "obj" if is_plain else "runtest"
+        original = getattr(item, name)
+
+        def measured(**fixtures: Any) -> None:
+            self._calls_written = 1
+            self._calls = Calls(original, (), fixtures, once=_MORE_CALLS in self._barred)
+            self._session.measure(self._calls)
+
+        setattr(item, name, measured)
+        try:
+            yield
+        finally:
+            setattr(item, name, original)
+
+    def _take_over(self, kind: Any) -> None:
+        def call(fixture: Any, /, *args: Any, **kwargs: Any) -> Any:
+            name = "target" if kind.__module__ == _CODSPEED_MODULE else "function_to_benchmark"
+            function, *rest = args or [kwargs.pop(name)]
+            calls = Calls(function, rest, kwargs, returns_coroutine=_AWAITING in self._barred)
+            return self._measure(fixture, calls)
+
+        def pedantic(fixture: Any, /, *args: Any, **kwargs: Any) -> Any:
+            is_codspeed = kind.__module__ == _CODSPEED_MODULE
+            return self._measure(fixture, self._pedantic(is_codspeed, *args, **kwargs))
+
+        if kind not in self._taken_over:
+            self._taken_over.add(kind)
+            kind.__call__, kind.pedantic = call, pedantic
+
+    def _pedantic(
         self,
+        is_codspeed: bool,
+        /,
         target: Function,
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
         setup: Function | None = None,
         teardown: Function | None = None,
-        rounds: int = 1,  # beyond one, the controller decides how many
+        rounds: int | None = None,  # beyond one, the controller decides how many
         warmup_rounds: int = 0,
         iterations: int = 1,
-    ) -> Any:
+    ) -> Calls:
         if iterations < 1 or (iterations > 1 and setup):
             raise ValueError("`iterations` must be 1 with a `setup` function, and never less")
-        calls = Calls(
-            target,
-            args,
-            kwargs,
-            setup=setup,
-            teardown=teardown,
-            iterations=iterations,
-            warmup_rounds=warmup_rounds,
-            once=rounds == iterations == 1 and not (setup or warmup_rounds),
-        )
-        return self._drperf_measure(calls)
+        if setup and (args or kwargs) and (is_codspeed or _needs_arguments(setup)):
+            setup = partial(setup, *args, **(kwargs or {}))  # as CodSpeed calls it
+        options: dict[str, Any] = {
+            "setup": setup,
+            "teardown": teardown,
+            "iterations": iterations,
+            "warmup_rounds": warmup_rounds,
+            "returns_coroutine": _AWAITING in self._barred,
+        }
+        written = CallsAsWritten(target, args, kwargs, rounds=rounds or 1, **options)
+        # With `setup` and no word on rounds, each call is most likely as good as the first.
+        if _MORE_CALLS in self._barred or (written.total == 1 and (rounds or not setup)):
+            return written
+        self._calls_written = written.total
+        return Calls(target, args, kwargs, **options)
 
-    def _drperf_measure(self, calls: Calls) -> Any:
-        if self._drperf_used:
+    def _measure(self, fixture: Any, calls: Calls) -> Any:
+        if self._calls:
             raise RuntimeError("the benchmark fixture can be used only once in a test")
-        self._drperf_used = True
-        self._mode = "benchmark(...)"  # or the plugin warns that its fixture went unused
-        result = self._drperf_session.measure(calls)
-        self._drperf_record(self._drperf_session.seconds_per_call)
+        self.fixture, self._calls = fixture, calls
+        fixture._mode = "benchmark(...)"  # or the plugin warns that its fixture went unused
+        result = self._session.measure(calls)
+        _fill_stats(fixture, self._session.seconds_per_call)
         return result
 
-    def _drperf_record(self, seconds: Sequence[float]) -> None:
-        """Fill `stats`, which tests read to work out a throughput."""
-        if hasattr(type(self), "_make_stats"):
-            stats = self._make_stats(1)  # type: ignore[attr-defined]
-            for value in seconds:
-                stats.update(value)
-        else:
-            self.stats = _Statistics(seconds)
+
+def _needs_arguments(function: Function) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except (TypeError, ValueError) as error:
+        return isinstance(error, TypeError)
+    return False
 
 
-class Fixture(Lockstep):
-    """Stands in when no plugin provides the fixture."""
+class Fixture:
+    """Stands in when no plugin provides the fixture. `Lockstep` gives it its ways of measuring."""
 
     enabled, disabled = True, False
+    stats: Any = None
+    __call__: Function
 
-    def __init__(self, session: Session, node: Any) -> None:
-        self._drperf_session = session
+    def __init__(self, request: pytest.FixtureRequest) -> None:
+        self._request, node = request, request.node
         self.name, self.fullname = node.name, node.nodeid
         case, marker = getattr(node, "callspec", None), node.get_closest_marker("benchmark")
         self.param: str | None = case.id if case else None
@@ -84,51 +163,42 @@ class Fixture(Lockstep):
         self.group: str | None = marker.kwargs.get("group") if marker else None
         self.extra_info: dict[str, Any] = {}
 
+    def weave(self, target: object, **options: Any) -> None:
+        """Measure `target` when the test's code comes to call it."""
 
-def supply_fixtures(plugins: pytest.PytestPluginManager, session: Session) -> None:
-    """Register each of the two fixtures that no installed plugin provides."""
+        def measured(function: Function) -> Function:
+            return lambda *args, **kwargs: self(function, *args, **kwargs)
 
-    class Benchmark:
-        @pytest.fixture
-        def benchmark(self, request: pytest.FixtureRequest) -> Fixture:
-            return Fixture(session, request.node)
+        woven = import_module("aspectlib").weave(target, measured, **options)
+        self._request.addfinalizer(woven.rollback)
 
-    class CodSpeed:
-        @pytest.fixture
-        def codspeed_benchmark(self, benchmark: Fixture) -> Fixture:
-            return benchmark
-
-    if not plugins.hasplugin("codspeed"):
-        if not plugins.hasplugin("benchmark"):
-            plugins.register(Benchmark())
-        plugins.register(CodSpeed())
+    patch = weave
 
 
-def take_over(fixture: Any, session: Session) -> None:
-    """Switch a plugin's fixture to lockstep. It stays of its class, which the plugin checks."""
-    kind = type(fixture)
-    if kind.__module__.startswith(("pytest_benchmark.", "pytest_codspeed.")):
-        # CodSpeed's fixture hides `__class__` behind a property.
-        vars(object)["__class__"].__set__(fixture, type(kind.__name__, (Lockstep, kind), {}))
-        fixture._drperf_session = session
+class _BenchmarkFixtures:
+    @pytest.fixture
+    def benchmark(self, request: pytest.FixtureRequest) -> Fixture:
+        return Fixture(request)
+
+    @pytest.fixture
+    def benchmark_weave(self, benchmark: Fixture) -> Function:
+        return benchmark.weave
 
 
-@contextlib.contextmanager
-def timing_whole_test(item: Any, session: Session) -> Iterator[None]:
-    """Time a test that has only CodSpeed's marker as one call. Its fixtures are not timed."""
-    is_plain = type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj)
-    # pytest's own call costs more than a quick test, but only it can run the other kinds.
-    name = "obj" if is_plain else "runtest"
-    original = getattr(item, name)
+class _CodSpeedFixtures:
+    @pytest.fixture
+    def codspeed_benchmark(self, benchmark: Fixture) -> Fixture:
+        return benchmark
 
-    def measured(**fixtures: Any) -> None:
-        session.measure(Calls(original, (), fixtures))
 
-    setattr(item, name, measured)
-    try:
-        yield
-    finally:
-        setattr(item, name, original)
+def _fill_stats(fixture: Any, seconds: Sequence[float]) -> None:
+    """Tests read `stats` to work out a throughput."""
+    if hasattr(type(fixture), "_make_stats"):
+        stats = fixture._make_stats(1)
+        for value in seconds:
+            stats.update(value)
+    else:
+        fixture.stats = _Statistics(seconds)
 
 
 class _Statistics(dict[str, Any]):

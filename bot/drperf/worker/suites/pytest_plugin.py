@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
-import re
 import sys
 from collections.abc import Generator, Sequence
 from functools import partial
@@ -14,34 +13,14 @@ from typing import Any
 import pytest
 
 from ..exceptions import Skip
-from ..naming import stable_ids
 from ..session import Session
-from .pytest_fixture import supply_fixtures, take_over, timing_whole_test
-from .pytest_kind import FIXTURES, defines_benchmarks, uses_benchmarks
+from .pytest_fixture import Lockstep
+from .pytest_kind import FIXTURES, defines_benchmarks
+from .pytest_options import Options, arguments, explained
+from .pytest_requests import takes_fixture
+from .pytest_selection import Selection
 
 Wrapper = Generator[None, Any, None]
-
-# Options that switch off the plugins that skip, trace, reorder or farm out tests, which is the
-# controller's business. Each key is an option that exists only where its plugin is installed.
-_PLUGIN_OVERRIDES: dict[str, dict[str, object]] = {
-    "benchmark_skip": {
-        "benchmark_skip": False,
-        "benchmark_only": False,
-        "benchmark_disable": False,
-        "benchmark_compare": [],
-        "benchmark_compare_fail": None,
-    },
-    "codspeed": {"codspeed": False},
-    "numprocesses": {"numprocesses": 0, "dist": "no", "tx": [], "distload": False},
-    "cov_source": {"cov_source": [], "no_cov": True},
-    "randomly_reorganize": {"randomly_reorganize": False, "randomly_seed": 0},
-    "random_order_enabled": {"random_order_enabled": False, "random_order_bucket": "none"},
-    "reruns": {"reruns": 0},
-    "forked": {"forked": False},
-    "usepdb": {"usepdb": False, "lf": False, "stepwise": False, "collectonly": False},
-}
-# How a project keeps its benchmarks out of an ordinary test run.
-_NOT_BENCHMARKS = re.compile(r"\bnot\s+((?:\w+_)?(?:bench(?:mark)?s?|perf(?:ormance)?))\b")
 
 
 def run_pytest(suites: Sequence[str], session: Session) -> None:
@@ -53,56 +32,24 @@ def run_pytest(suites: Sequence[str], session: Session) -> None:
     if not paths:
         return
     plugin = Plugin(suites, session)
-    args = [
-        *(f"--rootdir={orders.checkout}", "--capture=no", "--maxfail=0", "-q", "--no-header"),
-        *("--continue-on-collection-errors", "-o", "faulthandler_timeout=0"),
-        *(["-k", orders.keyword] if orders.keyword else []),
-        *(f"--ignore={path}" for path in orders.ignore),
-    ]
     paths = list(dict.fromkeys(map(_above_brackets, paths)))
-    sys.argv = ["pytest", *paths]
+    sys.argv = ["pytest", *orders.pytest_args, *paths]
     try:
         if not hasattr(pytest, "version_tuple"):
             raise RuntimeError(f"pytest {pytest.__version__} is too old; install 7.0 or later")
-        pytest.main([*args, *paths], plugins=[plugin])
+        pytest.main([*arguments(orders), *paths], plugins=[plugin, *plugin.helpers])
     except BaseException as error:  # a conftest can skip, or exit
         plugin.fatal = plugin.fatal or error
-    fatal = plugin.fatal or RuntimeError("pytest stopped before it collected the suite")
+    fatal = plugin.fatal or pytest.UsageError("pytest stopped before it collected the suite")
     if isinstance(fatal, pytest.skip.Exception):
         found.skips[""] = str(fatal)
     else:
-        found.errors[""] = _without_usage(fatal)
+        found.errors[""] = explained(fatal, orders)
 
 
 def _above_brackets(path: str) -> str:
     """The folder above any bracket in `path`, which pytest would take for a test's parameters."""
     return path.partition("[")[0].rpartition("/")[0] or "." if "[" in path else path
-
-
-def _without_usage(error: BaseException) -> BaseException:
-    """pytest's complaint about its options without its first line, which names no cause."""
-    found = re.search(r": error: (.+)", str(error))
-    if not (isinstance(error, pytest.UsageError) and found):
-        return error
-    lacks_plugin = re.match(r"unrecognized arguments:.* --benchmark-", found[1])
-    return pytest.UsageError(found[1] + ("; install pytest-benchmark" if lacks_plugin else ""))
-
-
-def _takes_fixture(item: pytest.Item) -> bool:
-    return any(name in getattr(item, "fixturenames", ()) for name in FIXTURES)
-
-
-def _is_selected(item: pytest.Item, suites: Sequence[str]) -> bool:
-    if not (_takes_fixture(item) or any(map(item.get_closest_marker, FIXTURES))):
-        return False
-    path = item.nodeid.partition("::")[0]
-    if not any(suite.startswith(f"{path}::") for suite in suites):
-        return True
-    return any(
-        suite in (".", item.nodeid)
-        or item.nodeid.startswith((f"{suite}/", f"{suite}::", f"{suite}["))
-        for suite in suites
-    )
 
 
 class Plugin:
@@ -111,13 +58,15 @@ class Plugin:
         self._orders, self._found = session.orders, session.found
         self._named = {Path(self._orders.checkout, suite.partition("::")[0]) for suite in suites}
         self._items: dict[str, pytest.Item] = {}
-        self._deselected: list[pytest.Item] = []
+        self._options, self._lockstep = Options(self._orders), Lockstep(session)
+        self._selection = Selection(suites, session)
+        self.helpers = (self._options, self._lockstep, self._selection)  # with hooks of their own
         self._trouble: BaseException | None = None  # the running test's failure or skip
         self.fatal: BaseException | None = None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
-        _override(early_config.known_args_namespace)
+        self._options.override_early(early_config)
         yield from self._note_fatal()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -126,11 +75,10 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
-        _override(config.option)
-        config.option.markexpr = _NOT_BENCHMARKS.sub(r"(not \1 or \1)", config.option.markexpr)
+        self._options.override(config)
         for marker in FIXTURES:
             config.addinivalue_line("markers", f"{marker}: a benchmark, with its options")
-        supply_fixtures(config.pluginmanager, self._session)
+        self._lockstep.supply_fixtures(config.pluginmanager)
         yield from self._note_fatal()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -176,16 +124,10 @@ class Plugin:
         if report.passed:
             return
         path = "" if collector.nodeid == "." else collector.nodeid
-        if _is_ordinary_test_module(collector):
-            self._found.bystanders.append(path)
         if report.skipped:
             self._found.skips[path] = _skip_reason(report)
         else:
             self._found.errors[path] = report.call.excinfo.value
-
-    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        if not self._orders.keyword:
-            self._deselected += [item for item in items if _is_selected(item, self._suites)]
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
@@ -193,21 +135,19 @@ class Plugin:
         is_shared = fixturedef.scope != "function"
         if is_shared:
             self._session.probes.tell("note_release")
-        outcome = yield
+        yield
         if is_shared:
             self._session.probes.tell("note_release")
-        if fixturedef.argname in FIXTURES and not outcome.excinfo:
-            take_over(outcome.get_result(), self._session)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Wrapper:
         torch = sys.modules.get("torch")
         threads = torch.get_num_threads() if torch else None
         with contextlib.ExitStack() as stack:
-            if not _takes_fixture(item):
-                stack.enter_context(timing_whole_test(item, self._session))
+            if not takes_fixture(item, self._orders.checkout):
+                stack.enter_context(self._lockstep.timing_whole_test(item))
             yield
-        fixture = getattr(item, "funcargs", {}).get("benchmark")
+        fixture = self._lockstep.fixture
         marker = item.get_closest_marker("benchmark")
         group = getattr(fixture, "group", None) or (marker and marker.kwargs.get("group"))
         self._session.report_labels(group, getattr(fixture, "extra_info", {}))
@@ -227,18 +167,13 @@ class Plugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         """Serve the controller. It never returns, so no plugin gets to save or print results."""
-        marks = session.config.option.markexpr
-        by = f" with -m {marks!r}" if marks else ""
-        for name in stable_ids((item.nodeid for item in self._deselected), self._orders.checkout):
-            self._found.skips[name] = f"The project's pytest settings deselect it{by}."
-        items = [item for item in session.items if _is_selected(item, self._suites)]
-        ids = stable_ids((item.nodeid for item in items), self._orders.checkout)
-        self._items = dict(zip(ids, items))
+        self._items = self._selection.benchmarks(session)
         for name, item in self._items.items():
-            self._found.add(name, partial(self._run, item))
+            self._found.add(name, partial(self._run, name, item))
         self._session.serve()
 
-    def _run(self, item: pytest.Item) -> None:
+    def _run(self, name: str, item: pytest.Item) -> None:
+        self._lockstep.begin(name)
         # The controller may have passed over the test that it announced.
         item.session._setupstate.teardown_exact(item)
         # With the true next test, pytest keeps the fixtures that the two share.
@@ -246,13 +181,9 @@ class Plugin:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         trouble, self._trouble = self._trouble, None
         if trouble:
+            if departure := self._lockstep.departure_behind(trouble):
+                self._session.report_departure(name, departure)
             raise trouble
-
-
-def _override(options: object) -> None:
-    for marker, overrides in _PLUGIN_OVERRIDES.items():
-        if hasattr(options, marker):
-            vars(options).update(overrides)
 
 
 def _skip_reason(report: Any) -> str:
@@ -260,12 +191,3 @@ def _skip_reason(report: Any) -> str:
         return f"Expected to fail. {report.wasxfail}".strip()
     reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
     return str(reason).removeprefix("Skipped: ")
-
-
-def _is_ordinary_test_module(collector: pytest.Collector) -> bool:
-    """Whether a module seems to hold no benchmark, so that its failure is not ours to report."""
-    return isinstance(collector, pytest.Module) and not (
-        "bench" in collector.nodeid.lower()
-        or b"benchmark" in collector.path.read_bytes()
-        or uses_benchmarks(collector.path)
-    )

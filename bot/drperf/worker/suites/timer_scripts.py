@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 from ..calls import Calls
 from ..clock import Lap, Stopwatch
 from ..exceptions import Skip
-from ..naming import is_selected, stable_ids
+from ..naming import stable_ids
 from .files import benchmark_folder, files, read
 from .found import Source
 from .pytest_kind import uses_benchmarks
@@ -85,15 +85,16 @@ def _load_script(script: str, session: Session) -> None:
     session.importing(script)
     names: list[str] = []
     try:
-        _run(script, lambda timer: names.append(f"{script}::{_name(timer)}"))
+        left_early = _run(script, lambda timer: names.append(f"{script}::{_name(timer)}"))
+        if left_early and not names:  # as after catching an ImportError
+            found.skips[script] = "The script exits before it runs a timer."
     except BaseException as error:
         found.errors[script] = error
         if names:  # those still run, and nobody knows what else there was
             found.errors[f"{script}::(the rest of the script)"] = error
     os.chdir(orders.checkout)
     for position, name in enumerate(stable_ids(names, orders.checkout)):
-        if is_selected(name, orders.keyword):
-            found.add(name, partial(_measure, session, script, position))
+        found.offer(name, partial(_measure, session, script, position), orders.keyword)
 
 
 def _measure(session: Session, script: str, position: int) -> None:
@@ -113,8 +114,11 @@ def _measure(session: Session, script: str, position: int) -> None:
         raise Skip("The script did not reach this timer.")
 
 
-def _run(script: str, on_timer: Callable[[Any], object]) -> None:
-    """Run `script` with timers that call `on_timer`, time nothing and return a made-up result."""
+def _run(script: str, on_timer: Callable[[Any], object]) -> bool:
+    """Run `script` with timers that call `on_timer`, time nothing and return a made-up result.
+
+    Returns whether it ended by calling `sys.exit`.
+    """
     from torch.utils.benchmark import Measurement, Timer
 
     def stand_in(timer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -131,6 +135,8 @@ def _run(script: str, on_timer: Callable[[Any], object]) -> None:
         except SystemExit as leaving:
             if leaving.code:
                 raise
+            return True
+    return False
 
 
 def _as_if_alone(undo: contextlib.ExitStack, file: Path) -> None:
