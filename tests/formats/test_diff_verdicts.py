@@ -57,3 +57,29 @@ def test_noise_is_not_flagged_and_a_doubling_is(count, noise):
 
     assert share_flagged(1) <= 0.01
     assert share_flagged(2) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("base", "head"),  # each a count and a spread
+    [
+        ((3, 0.2), (40, 0.02)),
+        ((5, 0.2), (40, 0.02)),
+        ((10, 0.2), (40, 0.02)),
+        ((40, 0.2), (3, 0.02)),
+        ((5, 0.2), (5, 0.01)),
+        ((5, 0.1), (5, 0.1)),
+    ],
+)
+def test_chance_keeps_its_rates_with_unequal_counts_and_spreads(base, head):
+    """The figures are sizes, so that no allowance for drift covers up for the statistics."""
+    random = np.random.default_rng(0)
+
+    def unchanged_code():
+        old, new = (from_samples(random.lognormal(0, s, n).tolist()) for n, s in (base, head))
+        return judge_readings(Readings(unit="B", base=old, head=new), 0.03, False, 1)
+
+    metrics = [unchanged_code() for _ in range(1500)]
+    false_alarms = np.mean([m.verdict in ("worse", "better") for m in metrics])
+    coverage = np.mean([bool(m.interval and m.interval[0] < 1 < m.interval[1]) for m in metrics])
+    assert false_alarms < 0.016  # 1%, and the simulation's own error
+    assert 0.93 < coverage < 0.98

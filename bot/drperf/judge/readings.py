@@ -19,6 +19,10 @@ SINGLE_VALUE_DRIFT = 0.25  # one timing carries its own noise too
 
 _FEWEST_SAMPLES = 5  # for quartiles to mean anything
 _QUARTILES_APART = 1.349  # standard deviations, in a normal distribution
+# A standard deviation above this multiple of what the quartiles imply is due to stray samples.
+_STRAYS = 1.5
+# Quartiles tell the spread as well as a standard deviation would from this share of the samples.
+_QUARTILES_WORTH = 0.4
 _FEWEST_FOR_INTERVAL = 3
 # The share of (base, head) pairs of samples that must agree with a change.
 _AGREEMENT = 0.8
@@ -36,6 +40,7 @@ class _Noise:
     spread: float
     core: float  # of the samples nearest the median, so that it ignores almost half of them
     count: int | None
+    freedom: float  # the degrees of freedom behind `spread`
 
 
 def imported_metrics(
@@ -175,16 +180,21 @@ def _noise(reading: Reading) -> _Noise | None:
             return None
         relative = min(reading.spread / abs(reading.value), _HIGHEST)
         spread = math.sqrt(math.log1p(relative**2))
-        return _Noise(spread, spread, reading.count)
+        return _Noise(spread, spread, reading.count, max((reading.count or 0) - 1, 1))
     scaled = sorted([sample / reading.value for sample in reading.samples])
     if scaled[0] < _LOWEST or scaled[-1] > _HIGHEST:
         scaled = [min(max(share, _LOWEST), _HIGHEST) for share in scaled]
     logs = list(map(math.log, scaled))
     core = MAD_TO_DEVIATION * statistics.median(map(abs, logs))
-    if len(logs) < _FEWEST_SAMPLES:
-        return _Noise(math.sqrt(squares(logs) / (len(logs) - 1)), core, len(logs))
+    count, freedom = len(logs), len(logs) - 1
+    plain = _Noise(math.sqrt(squares(logs) / freedom), core, count, freedom)
+    if count < _FEWEST_SAMPLES:
+        return plain
     low, _, high = statistics.quantiles(logs, method="inclusive")
-    return _Noise(max(core, (high - low) / _QUARTILES_APART), core, len(logs))
+    spread = max(core, (high - low) / _QUARTILES_APART)
+    if plain.spread <= _STRAYS * spread:
+        return plain
+    return _Noise(spread, core, count, _QUARTILES_WORTH * freedom)
 
 
 def _margin(noises: list[_Noise], tail: float) -> float:
@@ -194,6 +204,9 @@ def _margin(noises: list[_Noise], tail: float) -> float:
     if len(noises) == 1 or not all(noise.count for noise in noises):
         # With no count to divide by, each side is as uncertain as one of its samples.
         return math.sqrt(2) * max(noise.spread for noise in noises)
-    counts = [noise.count or 1 for noise in noises]
-    error = math.hypot(*(n.spread / math.sqrt(c) for n, c in zip(noises, counts, strict=True)))
-    return Estimate(0, MEDIAN_COST * error, max(sum(counts) - 2, 1)).margin(tail)
+    variances = [noise.spread**2 / (noise.count or 1) for noise in noises]
+    if not (total := sum(variances)):
+        return 0
+    # Welch's degrees of freedom: many steady samples on one side say nothing of the other's spread.
+    freedom = 1 / sum((v / total) ** 2 / n.freedom for v, n in zip(variances, noises, strict=True))
+    return Estimate(0, MEDIAN_COST * math.sqrt(total), round(freedom)).margin(tail)
