@@ -30,12 +30,14 @@ commands = { train = "python train.py" }
 [[overrides]]
 pattern = "io"
 time = "20%"
+better = "higher"
 [[parity]]
 benchmark = "a"
 baseline = "b"
 memory = "1.5x"
 """
 TABLE = "| model | task | mean | var |\n| -- | -- | -- | -- |\n| né | vjp | 0.5 | 0.01 |\n"
+CSV = 'Running a\nname,iterations,real_time,cpu_time,time_unit\n"é",9,5,5,ms\n"b",9,1,1,ns\n'
 TIMES = [0.5, 0.51, 0.49]
 STATS = {"median": 0.5, "q1": 0.4, "q3": 0.6, "rounds": 3, "data": TIMES}
 JSON_FILES = {
@@ -63,11 +65,17 @@ JSON_FILES = {
         "context": {"num_cpus": 2},
         "benchmarks": [{"name": "é", "real_time": 5, "time_unit": "ms", "items_per_second": 9}],
     },
+    "pytorch/benchmark": {
+        "name": "cpu",
+        "environ": {"pytorch_git_version": "c" * 40, "device": "a"},
+        "metrics": {"é_latency": 0.5, "é_iter_latencies": TIMES, "é_cmem": "failed", "b": 1},
+    },
     "github-action-benchmark": CUSTOM,
 }
 TEXTS = {
     **{kind: json.dumps(data, indent=1, ensure_ascii=False) for kind, data in JSON_FILES.items()},
     "PyTorch's autograd benchmark": TABLE,
+    "Google Benchmark's CSV": CSV,
     "config": CONFIG,
 }
 ODD_VALUES = [

@@ -12,9 +12,11 @@ from drperf.formats import (
     autograd_table,
     custom_json,
     google_benchmark,
+    google_csv,
     hyperfine,
     pyperf,
     pytest_benchmark,
+    userbenchmark,
 )
 from drperf.formats.document import Document, load
 from drperf.formats.pairing import Choices, File, pair_up
@@ -42,6 +44,8 @@ FORMATS: list[Format] = [
     pyperf,
     hyperfine,
     google_benchmark,
+    google_csv,
+    userbenchmark,
     custom_json,
     autograd_table,
 ]
@@ -89,6 +93,6 @@ def _what_it_is(document: Document) -> str:
     if not document.is_json and (start := _JSON_LINE.search(document.text, 0, 100_000)):
         line = document.text.count("\n", 0, start.start()) + 1
         return f"has other text before the JSON at line {line}; keep only the JSON"
-    tools = ", ".join(kind.tool for kind in FORMATS)
+    tools = ", ".join(dict.fromkeys(kind.tool for kind in FORMATS))
     shape = "JSON" if document.is_json else "text"
     return f"is {shape} of no format that drperf diff reads; those are {tools}"

@@ -8,11 +8,17 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from drperf.formats.document import Document, Shape
-from drperf.formats.results import Entry, Results, from_samples, from_summary, require_few
-from drperf.model import Failure, Reading
+from drperf.formats.results import (
+    Entry,
+    Results,
+    failure_from,
+    from_samples,
+    from_summary,
+    require_few,
+)
+from drperf.model import Reading
 from drperf.model.validation import Checked
 from drperf.spelling import plain, quoted
-from drperf.text import one_line
 from drperf.units import SECONDS
 from drperf.units.quantities import MEMORY, TIME, throughput
 
@@ -75,7 +81,11 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Results:
     require_few(document.count_named("benchmarks", "run_name", "name"))
-    file = _File.model_validate(document.data)
+    return from_json(document.data)
+
+
+def from_json(data: Any) -> Results:
+    file = _File.model_validate(data)
     groups: dict[str, list[_Row]] = {}
     for row in file.benchmarks:
         name, aggregate = row.place
@@ -90,7 +100,7 @@ def _entry(name: str, rows: list[_Row]) -> Entry:
     entry = Entry(name, alias=_EFFORT.sub("", name))
     # A failed or skipped row has a time of zero, and the process exits as if all were well.
     if failed := next((row for row in rows if row.error_occurred), None):
-        return replace(entry, failure=_failure(failed.error_message or "It reported an error."))
+        return replace(entry, failure=failure_from(failed.error_message or "It reported an error."))
     if not (ran := [row for row in rows if not row.skipped]):
         return replace(entry, skipped=rows[0].skip_message.strip() or "It skipped itself.")
     if not (time := _reading(ran, lambda row: row.seconds)):
@@ -110,8 +120,3 @@ def _reading(rows: list[_Row], field: Callable[[_Row], float | None]) -> Reading
     aggregates = {row.place[1]: field(row) for row in rows}
     centre = aggregates.get("median", aggregates.get("mean"))
     return from_summary(centre, aggregates.get("stddev"), rows[0].repetitions)
-
-
-def _failure(message: str) -> Failure:
-    oom = re.search(r"out.of.memory|bad_alloc|MemoryError|\bOOM\b", message, re.IGNORECASE)
-    return Failure(kind="oom" if oom else "error", message=one_line(message, 1000))

@@ -8,12 +8,18 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from drperf.limits import MAX_BENCHMARKS
-from drperf.model import Failure, Reading
+from drperf.model import Failure, FailureKind, Reading
+from drperf.text import one_line
 from drperf.units.quantities import Quantity
 
 _MOST_SAMPLES = 200
 _LARGEST = 1e100
 _QUARTILES_PER_DEVIATION = 1.349
+_OUT_OF_MEMORY = re.compile(
+    r"out.of.memory|bad_alloc|MemoryError|can(no|')t allocate memory|(?<![a-z])OOM(?![a-z])",
+    re.IGNORECASE,
+)
+_GPU = re.compile(r"\b(CUDA|HIP|GPU)\b")
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
 
 
@@ -67,6 +73,13 @@ def from_summary(
     _require_sane(value * scale, spread * scale)
     known = count if count and 1 < count < 10**12 else None
     return Reading(value=value * scale, spread=abs(spread) * scale, count=known)
+
+
+def failure_from(message: str) -> Failure:
+    """For a tool that keeps only the message."""
+    kind: FailureKind = "oom" if _OUT_OF_MEMORY.search(message) else "error"
+    on_gpu = kind == "oom" and _GPU.search(message)
+    return Failure(kind=kind, message=one_line(message, 1000), device="gpu" if on_gpu else None)
 
 
 def deviation(lower_quartile: float | None, upper_quartile: float | None) -> float | None:
