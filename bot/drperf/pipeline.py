@@ -18,6 +18,7 @@ from drperf.workspace.git import open_repository
 from drperf.workspace.git.revisions import Revisions, resolve_revisions
 from drperf.workspace.interpreter import find_python
 from drperf.workspace.prepare import prepare_workspace
+from drperf.workspace.project.edited_settings import settings_warnings
 from drperf.workspace.project.suite import find_suites
 from drperf.workspace.trees import Workspace
 
@@ -70,15 +71,18 @@ def measure(asked: Request, config: Config, out: Path, progress: Progress) -> Ru
             cache=cache,
             announce=progress.stage,
         )
+        warnings = settings_warnings(checkouts.base, checkouts.head, config, suites)
         workspace = prepare_workspace(checkouts, suites, config.import_path, options)
-        blank = _blank_run(revisions, workspace, config)
+        blank = _blank_run(revisions, workspace, config, warnings)
         measuring = Measuring(workspace, blank, out, progress, started)
         return measuring.run(
             asked.exact_pairs, explain=asked.explain, explain_budget=config.explain_budget
         )
 
 
-def _blank_run(revisions: Revisions, workspace: Workspace, config: Config) -> Run:
+def _blank_run(
+    revisions: Revisions, workspace: Workspace, config: Config, warnings: list[str]
+) -> Run:
     return Run(
         base=revisions.base,
         head=revisions.head,
@@ -89,7 +93,7 @@ def _blank_run(revisions: Revisions, workspace: Workspace, config: Config) -> Ru
         shard=Shard(index=config.shard[0], count=config.shard[1]) if config.shard else None,
         changed_benchmark_files=workspace.changed_benchmark_files,
         changed_dependency_files=workspace.changed_dependency_files,
-        warnings=workspace.warnings,
+        warnings=(*warnings, *workspace.warnings),
         notes=(*([SAME_CODE] if revisions.are_same else []), *workspace.notes),
         benchmarks=(),
     )

@@ -20,6 +20,7 @@ class Recorder:
     ) -> None:
         self.blank = blank
         self.problems = ["The run was stopped before it finished."]
+        self.edited: set[str] = set()
         self._path = path
         self._started = started
         self._ledger = ledger
@@ -37,7 +38,7 @@ class Recorder:
         self._saved_changes = self._ledger.changes
         run = self.blank.model_copy(
             update={
-                "benchmarks": tuple(rows),
+                "benchmarks": tuple(map(self._marked, rows)),
                 "machine": self._executor.machine(),
                 "duration": time.monotonic() - self._started,
                 "problems": tuple(self.problems),
@@ -46,6 +47,9 @@ class Recorder:
         )
         write_record(self._path, run, indent=None)
         return run
+
+    def _marked(self, row: Measurement) -> Measurement:
+        return row.model_copy(update={"edited": True}) if row.id in self.edited else row
 
     def _notes(self, rows: Sequence[Measurement]) -> Iterator[str]:
         yield from self._executor.shortcomings()

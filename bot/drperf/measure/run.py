@@ -8,6 +8,7 @@ from drperf.measure import endings
 from drperf.measure.execute import Executor
 from drperf.measure.ledger import Ledger
 from drperf.measure.plan.history import History, Policy, Rule
+from drperf.measure.plan.outcomes import Absent
 from drperf.measure.plan.profiles import profiles_for
 from drperf.measure.plan.subjects import Suite, rules_for
 from drperf.measure.progress import Progress
@@ -97,6 +98,8 @@ class Measuring:
             )
         self._ledger.policy = Policy(settings.thresholds, len(names), exact_pairs)
         ours = [suite.collected(name, schedule) for name in names if name in chosen]
+        on_both = (s for s in ours if Absent not in (type(s.on_base), type(s.on_head)))
+        self._recorder.edited = {s.name for s in on_both if s.name in self._workspace.edits}
         for subject in self._executor.with_causes(ours):
             self._ledger.enter(History(subject))
         found = list(rules_for(settings.parity, names, ours, filtered=bool(settings.keyword)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from drperf.model import Side
@@ -10,6 +11,7 @@ from drperf.workspace.build.install import Installation, Installer, InstallOptio
 from drperf.workspace.checkouts import Checkouts
 from drperf.workspace.project.changed_modules import changed_modules
 from drperf.workspace.project.dependencies import changed_dependency_files
+from drperf.workspace.project.edits import Edits
 from drperf.workspace.project.layout import find_layout, installed_names
 from drperf.workspace.project.monorepo import find_projects
 from drperf.workspace.project.suite import benchmark_files
@@ -35,7 +37,9 @@ def prepare_workspace(
     base = installation("base", checkouts.base, revisions.base)
     head = installation("head", checkouts.head, revisions.head + edits)
     # Read before the builds, which write among the source.
-    of_suite = benchmark_files(changed, suites, head.layout, [checkouts.head, checkouts.base])
+    sides = [checkouts.head, checkouts.base]
+    in_suite = partial(benchmark_files, suites=suites, layout=head.layout, checkouts=sides)
+    of_suite = in_suite(changed)
     modules = changed_modules(checkouts.base, checkouts.head, set(changed) - set(of_suite))
     dependency_files = changed_dependency_files(
         checkouts.base, checkouts.head, changed, head.layout.projects
@@ -54,6 +58,7 @@ def prepare_workspace(
         changed_files=changed,
         changed_modules=modules,
         changed_benchmark_files=tuple(of_suite),
+        edits=Edits(checkouts.base, checkouts.head, of_suite, in_suite),
         changed_dependency_files=tuple(unmeasured),
         notes=(*checkouts.notes, *installer.notes),
         warnings=tuple(installer.warnings),

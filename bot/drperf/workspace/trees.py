@@ -6,6 +6,7 @@ from pathlib import Path
 
 from drperf.model import Failure, Side
 from drperf.workspace.files import mirror
+from drperf.workspace.project.edits import Edits
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Workspace:
     changed_files: tuple[str, ...]
     changed_modules: list[str]  # that must not come from an installed copy
     changed_benchmark_files: tuple[str, ...]
+    edits: Edits  # holds the ids of the benchmarks that the change edits
     changed_dependency_files: tuple[str, ...]  # those whose change is not measured
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
