@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from drperf.errors import DrPerfError
@@ -78,6 +78,18 @@ def run_python(
 def users_import_path() -> list[Path]:
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     return [Path(entry).resolve() for entry in entries if entry]
+
+
+def search_path(folders: Iterable[Path]) -> str:
+    """A value for PATH or PYTHONPATH, which have no way to quote their separator."""
+    names = list(map(str, folders))
+    for name in names:
+        if os.pathsep in name:
+            raise DrPerfError(
+                f"{name} must go on a search path, which its colon would split; "
+                "rename or move that folder"
+            )
+    return os.pathsep.join(names)
 
 
 def scrubbed_environment() -> dict[str, str]:

@@ -1,11 +1,11 @@
 """The environment variables of a worker."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from drperf.worker import startup
-from drperf.workspace.interpreter import scrubbed_environment, users_import_path
+from drperf.worker.startup.sitecustomize import ROOT_SEPARATOR
+from drperf.workspace.interpreter import scrubbed_environment, search_path, users_import_path
 from drperf.workspace.trees import Tree
 
 STARTUP = Path(startup.__file__).parent
@@ -23,7 +23,7 @@ def common_environment(origin: Path, threads: int | None, seed: int) -> dict[str
     env.setdefault("PYTHONHASHSEED", str(seed))
     env.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the card
     search = [STARTUP, *(path for path in users_import_path() if not path.is_relative_to(origin))]
-    return env | {"PYTHONPATH": os.pathsep.join(map(str, search)), "PYTHONDONTWRITEBYTECODE": "1"}
+    return env | {"PYTHONPATH": search_path(search), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def worker_environment(
@@ -40,10 +40,10 @@ def worker_environment(
         scripts.append(tree.dependencies.parents[2] / "bin")
     return env | {
         "PWD": str(tree.checkout),
-        "PYTHONPATH": os.pathsep.join(map(str, search)),
+        "PYTHONPATH": search_path(search),
         "DRPERF_HOME": str(tree.home),
-        "DRPERF_ROOTS": os.pathsep.join(map(str, roots)),
-        "DRPERF_SCRIPTS": os.pathsep.join(map(str, scripts)),
+        "DRPERF_ROOTS": ROOT_SEPARATOR.join(map(str, roots)),
+        "DRPERF_SCRIPTS": search_path(scripts),
         "DRPERF_MODULES": " ".join(sorted(tree.modules)),
     }
 

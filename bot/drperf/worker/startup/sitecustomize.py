@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 PathFinder = importlib.machinery.PathFinder
+ROOT_SEPARATOR = "//"  # unlike a colon, no normalised path has it
 
 
 class CheckoutFinder:
@@ -54,12 +55,16 @@ class CheckoutFinder:
         return path.startswith(self._home)
 
 
+def import_roots() -> list[str]:
+    return os.environ["DRPERF_ROOTS"].split(ROOT_SEPARATOR)
+
+
 def pin_checkout() -> None:
     # The checkout goes ahead of installed packages, but behind the standard library.
     installed = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
     standard = sys.path.index(os.path.dirname(os.__file__))  # noqa: PTH120
     position = next((i for i in installed if i > standard), len(sys.path))
-    roots = os.environ["DRPERF_ROOTS"].split(os.pathsep)
+    roots = import_roots()
     sys.path[position:position] = roots
     modules = os.environ["DRPERF_MODULES"].split()
     # A `.pth` file may have imported the installed copy already.

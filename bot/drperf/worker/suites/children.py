@@ -15,6 +15,7 @@ from pathlib import Path
 from ..calls import Calls
 from ..channel import COMMAND_OUTPUT, Orders
 from ..clock import SCHEDULER_STATISTICS, Lap, Stopwatch
+from ..startup.sitecustomize import import_roots
 
 _LAST_WORDS = 3000
 # Runs a command and saves its peak memory. That starts at its parent's, so this parent is small.
@@ -139,7 +140,7 @@ def _compile_project(orders: Orders) -> None:
         return
     prefix, sys.pycache_prefix = sys.pycache_prefix, None
     try:
-        for root in os.environ["DRPERF_ROOTS"].split(os.pathsep):
+        for root in import_roots():
             for path in (Path(root, *name.split(".")) for name in orders.modules):
                 if path.is_dir():
                     compileall.compile_dir(path, quiet=2)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -30,6 +32,12 @@ def defines_benchmarks(file: Path) -> bool:
 
 def load(sources: Sequence[Source], session: Session) -> None:
     from .children import Command
+
+    if os.pathsep in sys.executable:
+        session.give_up(
+            f"{sys.executable} has a colon in its path, so it cannot be on the PATH of `commands`; "
+            "move its environment"
+        )
 
     def measure(command: dict[str, Any]) -> None:
         session.measure(Command(session.orders, command["run"], command["setup"]))

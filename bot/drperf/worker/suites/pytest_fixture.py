@@ -85,7 +85,7 @@ class Lockstep:
 
     def _take_over(self, kind: Any) -> None:
         def call(fixture: Any, /, *args: Any, **kwargs: Any) -> Any:
-            name = "target" if kind.__module__ == _CODSPEED_MODULE else "function_to_benchmark"
+            name = "function_to_benchmark" if "function_to_benchmark" in kwargs else "target"
             function, *rest = args or [kwargs.pop(name)]
             calls = Calls(function, rest, kwargs, returns_coroutine=_AWAITING in self._barred)
             return self._measure(fixture, calls)
@@ -113,8 +113,10 @@ class Lockstep:
     ) -> Calls:
         if iterations < 1 or (iterations > 1 and setup):
             raise ValueError("`iterations` must be 1 with a `setup` function, and never less")
-        if setup and (args or kwargs) and (is_codspeed or _needs_arguments(setup)):
-            setup = partial(setup, *args, **(kwargs or {}))  # as CodSpeed calls it
+        if setup and (args or kwargs):  # CodSpeed passes them to `setup` too
+            given = partial(setup, *args, **(kwargs or {}))
+            if _is_complete(given) and (is_codspeed or not _is_complete(setup)):
+                setup = given
         options: dict[str, Any] = {
             "setup": setup,
             "teardown": teardown,
@@ -139,12 +141,13 @@ class Lockstep:
         return result
 
 
-def _needs_arguments(function: Function) -> bool:
+def _is_complete(function: Function) -> bool:
+    """Whether its signature shows that it can be called with no further arguments."""
     try:
         inspect.signature(function).bind()
-    except (TypeError, ValueError) as error:
-        return isinstance(error, TypeError)
-    return False
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 class Fixture:

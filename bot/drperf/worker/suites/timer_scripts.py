@@ -23,6 +23,7 @@ from ..calls import Calls
 from ..clock import Lap, Stopwatch
 from ..exceptions import Skip
 from ..naming import stable_ids
+from ..startup.sitecustomize import import_roots
 from .files import benchmark_folder, files, read
 from .found import Source
 from .pytest_kind import uses_benchmarks
@@ -157,7 +158,7 @@ def _as_if_alone(undo: contextlib.ExitStack, file: Path) -> None:
 
     _replace(undo, torch, "set_num_interop_threads", set_interop_once)
     # Another script may have its own `utils.py`.
-    if str(file.parent) not in os.environ["DRPERF_ROOTS"].split(os.pathsep):
+    if str(file.parent) not in import_roots():
         for name in {path.stem for path in file.parent.glob("*.py")} - sys.modules.keys():
             undo.callback(sys.modules.pop, name, None)
 

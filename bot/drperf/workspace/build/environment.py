@@ -14,7 +14,12 @@ from packaging.utils import canonicalize_name
 
 from drperf.errors import DrPerfError
 from drperf.workspace.build.shell import Shell
-from drperf.workspace.interpreter import run_python, scrubbed_environment, users_import_path
+from drperf.workspace.interpreter import (
+    run_python,
+    scrubbed_environment,
+    search_path,
+    users_import_path,
+)
 
 _PROBE = """
 import importlib.metadata, importlib.util, json, os, platform, site, sys, sysconfig
@@ -87,8 +92,8 @@ def users_environment(python: str, origin: Path, pip_cache: Path | None) -> Envi
     """A build must not import from the user's checkout, nor leave bytecode in their environment."""
     variables = scrubbed_environment() | {"PYTHONDONTWRITEBYTECODE": "1"}
     variables.pop("PYTHONPATH", None)
-    if search := [str(path) for path in users_import_path() if not path.is_relative_to(origin)]:
-        variables["PYTHONPATH"] = os.pathsep.join(search)
+    if search := [path for path in users_import_path() if not path.is_relative_to(origin)]:
+        variables["PYTHONPATH"] = search_path(search)
     if pip_cache:
         variables["PIP_CACHE_DIR"] = str(pip_cache)
     return _inspect(python, variables)
