@@ -7,6 +7,7 @@ import sys
 import pytest
 from sample_reports import FILE, report, row
 
+from drperf.commands.flags import build_parser
 from drperf.config import Config
 from drperf.model import Settings, Thresholds
 from drperf.report.reproduce import commands
@@ -70,6 +71,17 @@ def test_the_settings_survive_the_round_trip():
     assert config.threads == 4
     assert config.threshold == pytest.approx(0.075)
     assert (config.memory_limit, config.timeout, config.budget) == (1_500_000_001, 0.5, 90)
+
+
+@pytest.mark.parametrize(
+    ("suites", "named"), [(("benchmarks",), [FILE]), (("benchmarks", "tests"),) * 2]
+)
+def test_pytests_arguments_come_with_every_conftest_that_may_define_them(suites, named):
+    settings = Settings(suites=suites, pytest_args=("--runslow", "-m", "not gpu"))
+    line = command(report("fail", row("test_a"), settings=settings), f"{FILE}::test_a")
+    args = build_parser().parse_args(shlex.split(line)[1:])
+    assert (tuple(args.pytest_args), args.suite) == (settings.pytest_args, list(named))
+    assert args.k.endswith("test_a")
 
 
 def test_a_path_stays_one_word_in_a_shell():

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -101,6 +102,13 @@ def _add_measuring_flags(parser: argparse.ArgumentParser) -> None:
     add("--python", metavar="EXE", help="has the project's dependencies; default: the active one")
     add("--suite", metavar="PATH", action="append", help="a file or folder; may be repeated")
     add("-k", metavar="EXPR", help="only the benchmarks that match, as for pytest")
+    add(
+        "--pytest-args",
+        metavar="ARGS",
+        action="extend",
+        type=shlex.split,
+        help="for pytest, as in --pytest-args='--runslow -m gpu'",
+    )
     add("--threshold", metavar="PERCENT", help="the smallest change to flag; default: 3%%")
     add("--memory-limit", metavar="SIZE", help="host memory for each worker, such as 2GiB")
     add("--timeout", metavar="DURATION", help="for one benchmark in one worker; default: 10m")

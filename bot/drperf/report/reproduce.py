@@ -32,8 +32,15 @@ def _command(report: Report, benchmark: str, by_file: dict[str, list[str]]) -> s
     if not report.uncommitted:
         words.append(report.head[:12])
     if file != PARITY_SUITE:
-        words += ["--suite", f"./{file}" if file.startswith("-") else file]
-        if expression := keyword(file, name, by_file[file]):
+        suites: Sequence[str] = [file]
+        expression = keyword(file, name, by_file[file])
+        if report.settings.pytest_args and report.settings.suites[1:]:
+            # Another suite's conftest may be the one that defines those arguments.
+            own = filter(None, [*_words(file.rpartition("/")[2]), expression])
+            suites, expression = report.settings.suites, " and ".join(own)
+        for suite in suites:
+            words += ["--suite", f"./{suite}" if suite.startswith("-") else suite]
+        if expression:
             words += ["-k", expression]
     return shlex.join(words + _flags(report.settings))
 
@@ -82,6 +89,8 @@ def _flags(settings: Settings) -> list[str]:
     flags: list[str] = []
     if settings.thresholds.default != default.thresholds.default:
         flags += ["--threshold", f"{_decimal(settings.thresholds.default * 100)}%"]
+    if settings.pytest_args:
+        flags.append(f"--pytest-args={shlex.join(settings.pytest_args)}")
     if settings.memory_limit:
         flags += ["--memory-limit", _exact_size(settings.memory_limit)]
     if settings.timeout != default.timeout:
