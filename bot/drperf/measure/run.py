@@ -87,7 +87,7 @@ class Measuring:
     ) -> tuple[int, list[str], list[Rule]]:
         """Enter this shard's share in the ledger. Returns the whole suite's size, and the share."""
         settings = self._settings
-        blank = self._recorder.blank.model_copy(update={"left_out": suite.left_out()})
+        blank = self._recorder.blank.model_copy(update={"left_out": tuple(suite.left_out)})
         self._recorder.blank = blank
         names = suite.names()
         chosen = set(names)

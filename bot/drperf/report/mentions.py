@@ -74,9 +74,10 @@ def suite_changes(report: Report, name: Namer) -> tuple[Mention, ...]:
 def omissions(report: Report, name: Namer) -> tuple[Mention, ...]:
     """What the verdict does not cover, through no fault of the change."""
     rows = [row for row in report.benchmarks if not _change_to(row)]
+    changed, left_out = {row.id for row in report.benchmarks if _change_to(row)}, {*report.left_out}
     found = {
-        "Left out by selection": list(report.left_out),
-        "Skipped": [row.id for row in rows if row.status == "skipped"],
+        "Left out by selection": [each for each in report.left_out if each not in changed],
+        "Skipped": [row.id for row in rows if row.status == "skipped" and row.id not in left_out],
     }
     # Beside this change's own failures, these would only distract.
     if report.conclusion != "fail":

@@ -58,7 +58,9 @@ def _passing(report: Report, groups: Groups) -> str:
     counts["skipped only on head"] = sum(result.newly_skipped for result in groups["skipped"])
     counts["skipped"] -= counts["skipped only on head"]
     counts["edited"] = sum(result.edited for result in report.benchmarks)
-    counts["left out"] = len(report.left_out)
+    left_out = {*report.left_out} - {row.id for row in groups["skipped"] if row.newly_skipped}
+    counts["skipped"] -= sum(row.id in left_out for row in groups["skipped"])
+    counts["left out"] = len(left_out)
     harms = sum(row.regressed or row.status == "new_failure" for row in groups["accepted"])
     accepted = {"accepted regression": harms, "accepted doubt": len(groups["accepted"]) - harms}
     clear = " and ".join(plural(count, noun) for noun, count in accepted.items() if count)

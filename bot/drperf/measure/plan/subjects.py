@@ -1,7 +1,8 @@
 """What a run has to measure: the benchmarks that its trees hold, and the parity rules on them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_BENCHMARKS
@@ -55,15 +56,22 @@ class Suite:
         paths = [path for path in stopped if path not in head.bystanders]
         if not (names or paths or head.left_out):  # then any file may be the one that has them
             paths = stopped
-        return names + [path for path in paths if not any(_covers(path, each) for each in known)]
+        # A path needs no row if its benchmarks have theirs. Those of another kind do not count.
+        lost = [name for name in known if name not in head.benchmarks]
+        return names + [
+            path
+            for path in paths
+            if not any(_covers(path, each) for each in (known if path.endswith(".py") else lost))
+        ]
 
-    def left_out(self) -> tuple[str, ...]:
+    @cached_property
+    def left_out(self) -> Collection[str]:
         """What head's selection drops. For a file, that is its benchmarks if base knows them."""
         ids: dict[str, None] = {}
         for path in self.head.left_out:
             known = () if "::" in path else [b for b in self.base.benchmarks if _covers(path, b)]
             ids |= dict.fromkeys(known or [path])
-        return tuple(name for name in ids if name not in self.head.benchmarks)
+        return dict.fromkeys(name for name in ids if name not in self.head.benchmarks)
 
     @property
     def never_starts(self) -> bool:
@@ -77,6 +85,9 @@ class Suite:
         if name in self.head.benchmarks or name in self.base.benchmarks:
             listings = (self.head, self.base, self.base_with_heads_files)
             on_head, on_base, shared = (listing.obstacle(name) for listing in listings)
+            if isinstance(on_head, Skipped) and on_base is None and name in self.left_out:
+                # Base's own files run it, even if head's conftest drops it on both sides.
+                on_head = replace(on_head, runs_on_base=True)
             return Collected(name, schedule, on_head, on_base, shared, self.files_changed)
         errors = self.base.errors.items()
         overlapping = (e for path, e in errors if _covers(path, name) or _covers(name, path))

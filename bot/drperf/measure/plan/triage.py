@@ -128,7 +128,7 @@ def _after_collecting(history: History[Collected]) -> Decision:
         case Failed() as failed:
             return _excused(history, failed) or _head_cannot_load(history, failed)
         case Skipped() as skipped:
-            return _skipped(history, skipped, runs_on_base=on_base is None)
+            return _skipped(history, skipped, runs_on_base=skipped.runs_on_base or on_base is None)
         case Absent():
             return empty_row(history, "removed")
     return _without_base(history, on_base) if on_base else history.lineup

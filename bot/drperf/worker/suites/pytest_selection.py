@@ -67,8 +67,8 @@ class Selection:
         wanted = list(dropped.values())
         if self._orders.keyword:
             import_module("_pytest.mark").deselect_by_keyword(wanted, config)
-        by = f" with -m {marks!r}" if (marks := config.option.markexpr) else ""
-        reason = f"The project's pytest settings deselect it{by}. `pytest-args` may select it."
+        by = f", which include -m {marks!r}," if (marks := config.option.markexpr) else ""
+        reason = f"The project's pytest settings{by} deselect it. `pytest-args` may select it."
         chosen = set(wanted)
         self._found.skips |= {name: reason for name, item in dropped.items() if item in chosen}
 
@@ -86,6 +86,8 @@ class Selection:
                 if not any(is_within(path, folder or ".") for folder in explained):
                     found.left_out.append(path)
                     found.skips[path] = "The project's pytest settings ignore this file."
+                    if self._orders.keyword:  # which may not have wanted it
+                        found.bystanders.append(path)
 
     def _note_bystanders(self) -> None:
         """Modules that did not load but seem to hold no benchmark, and so get no row."""

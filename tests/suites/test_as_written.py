@@ -1,0 +1,71 @@
+"""A test that passes under pytest-benchmark is measured, even if it can take no further calls."""
+
+import pytest
+
+from in_process import compare
+from projects import make_repo
+
+LIBRARY = "def work(): return sum(range({}))\ndef answer(): return {}"
+SUITE = """
+    import asyncio, lib, os, pytest
+    from pytest_benchmark.fixture import BenchmarkFixture
+
+    def test_one_round(benchmark):
+        calls = []
+        def call(): os._exit(1) if calls else calls.append(lib.work())
+        benchmark.pedantic(call, setup=lambda: None, rounds=1)
+
+    def test_counted(benchmark):
+        calls = []
+        options = {"rounds": 2, "iterations": 2, "warmup_rounds": 1}
+        benchmark.pedantic(lambda: calls.append(lib.work()), **options)
+        assert len(calls) == 7
+
+    @pytest.fixture
+    def items(): return [1]
+
+    @pytest.mark.benchmark
+    def test_marked(items): items.pop(), lib.work()
+
+    async def handle(): return lib.work()
+
+    def test_awaits(benchmark): assert asyncio.run(benchmark(lambda: handle())) == lib.work()
+
+    class Logged(BenchmarkFixture):
+        def pedantic(self, *args, **kwargs): return "logged", super().pedantic(*args, **kwargs)
+
+    def test_subclass(benchmark):
+        benchmark.__class__ = Logged
+        codspeed_style = {"args": (1,), "setup": lambda n: None, "rounds": 3}
+        assert benchmark.pedantic(lambda n: lib.work(), **codspeed_style) == ("logged", lib.work())
+
+    def test_wrong(benchmark): assert benchmark.pedantic(lib.answer, rounds=3) == 42
+"""
+
+pytestmark = pytest.mark.xdist_group("as written")
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    base = {"lib.py": LIBRARY.format(50_000, 42), "bench/test_it.py": SUITE}
+    head = {"lib.py": LIBRARY.format(500_000, 0)}
+    repo = make_repo(tmp_path_factory.mktemp("written") / "repo", base, head)
+    return compare(repo, env={"PYTEST_ADDOPTS": "-p benchmark"})
+
+
+@pytest.mark.parametrize("name", ["one_round", "counted", "marked", "awaits", "subclass"])
+def test_its_slowdown_is_flagged(outcome, name):
+    assert (outcome.rows[f"test_{name}"]["status"], outcome.verdict(f"test_{name}")) == (
+        "compared",
+        "worse",
+    )
+
+
+def test_a_true_failure_stays_one(outcome):
+    assert outcome.rows["test_wrong"]["status"] == "new_failure"
+
+
+def test_the_report_names_those_that_were_started_again(outcome):
+    (note,) = (note for note in outcome.report["notes"] if "as written" in note)
+    named = {name for name in outcome.rows if f"::{name}" in note}
+    assert named == {"test_counted", "test_marked", "test_awaits"}
