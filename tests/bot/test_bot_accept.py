@@ -8,7 +8,7 @@ import pytest
 from fake_github import AUTHOR, MAX_COMMENT
 from fake_runner import BENCHMARK
 
-from drperf.model import Failure, Measurement
+from drperf.model import Failure, Measurement, TimeSample
 
 TWO_OF_THREE = {"test_adam[large]": 2, "test_theta": 2, "test_sgd": 1}
 
@@ -88,6 +88,24 @@ def test_a_failure_is_accepted_for_its_kind_only(github, job):
     accept(github, job, "the runner is too small")
     assert "too much" in github.reports()[0]
     assert [fail(github.push(), kind) for kind in ("oom", "crash")] == ["success", "failure"]
+
+
+def test_a_doubt_can_be_accepted_but_not_the_regression_that_it_becomes(github, job):
+    opened = job(github.open_pull())
+    opened.step("plan")
+    pairs = [TimeSample(base=[1] * 5, head=[ratio] * 5) for ratio in (0.7, 1.1, 1.6)]
+    opened.write_run(benchmarks=[Measurement(id=BENCHMARK, status="compared", time=pairs)])
+    opened.step("publish")
+    assert "**In doubt:** `test_total`" in github.reports()[0]
+    assert github.check() == "failure"
+
+    accept(github, job, "the runner is noisy")
+    assert "1 accepted doubt" in github.reports()[0]
+    assert github.check() == "success"
+
+    job(github.push()).run(ratio=1.2)
+    assert "has lapsed" in github.reports()[0]
+    assert github.check() == "failure"
 
 
 def test_missing_evidence_cannot_be_accepted(github, job):

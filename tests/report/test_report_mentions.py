@@ -134,6 +134,18 @@ def test_an_unjudged_change_is_shown_with_its_note():
     assert ALL_CLEAR not in visible
 
 
+def test_a_benchmark_is_not_mentioned_twice_for_one_reason():
+    score = Metric(**SCORE, better=None, note="Say which way is better.")
+    rows = [row("track_a", metrics={"value": score}, doubt=DOUBT), row("test_b", "skipped")]
+    rows.append(row("test_c", "skipped", newly_skipped=True))
+    left_out = [each.id for each in rows[1:]]
+    visible = page(report("incomplete", *rows, left_out=left_out)).visible
+    assert "In doubt: track_a. Its value went from 90 points" in visible
+    assert [visible.count(name) for name in ("track_a", "test_b", "test_c")] == [1, 1, 1]
+    passed = page(report("pass", row("test_a"), *rows[1:], left_out=left_out))
+    assert "(1 skipped only on head, 1 left out)" in passed.lines[0]
+
+
 def test_a_flaky_regression_is_shown_with_its_failure():
     flaky = timed("test_a", 10, "worse", status="flaky", failure=ERROR, note="It failed 1 in 2.")
     shown = page(report("fail", flaky))
@@ -166,6 +178,7 @@ def test_a_change_under_a_large_threshold_is_not_denied(ratio, ending):
     lines = page(report("pass", timed("test_a", ratio, "unchanged"), settings=settings)).lines
     assert len(lines) == 3
     assert lines[0].endswith(ending)
+    assert ("(1 worse within the threshold)" in lines[0]) == (ratio > 2)
 
 
 @pytest.mark.parametrize("status", ["added", "fixed"])

@@ -59,14 +59,17 @@ def effects(groups: Groups, name: Callable[[str], str]) -> tuple[Effect, ...]:
 
 
 def tolerated(report: Report, name: Callable[[str], str]) -> tuple[Effect, ...]:
+    return _joined(_clauses(tolerable(report), worse=True), name)
+
+
+def tolerable(report: Report) -> list[Change]:
     """The harm that was measured, but that a raised threshold lets pass."""
-    found = [
+    return [
         Change(result.id, key, metric)
         for result in report.benchmarks
         for key, metric in under_threshold(result, report.settings.thresholds).items()
         if went_wrong_way(metric)
     ]
-    return _joined(_clauses(found, worse=True), name)
 
 
 def changes(results: Iterable[Result], verdict: Verdict) -> list[Change]:

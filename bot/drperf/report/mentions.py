@@ -41,7 +41,8 @@ class Mention:
 
 def doubts(report: Report, name: Namer) -> tuple[Mention, ...]:
     """The rows that stand in the way of a pass, each with its remedy."""
-    said = [(row.id, row.doubt) for row in report.benchmarks if row.doubt and not row.accepted]
+    rows = (row for row in report.benchmarks if not row.accepted)
+    said = [(row.id, _unjudged_doubt(row) or row.doubt) for row in rows if row.doubt]
     return _by_text("In doubt", said, name)
 
 
@@ -49,7 +50,9 @@ def cautions(report: Report, name: Namer) -> tuple[Mention, ...]:
     """Figures and failures that may not mean what they seem to."""
     rows = report.benchmarks
     warned = [(row.id, text) for row in rows for text in row.cautions]
-    unjudged = [(row.id, text) for row in rows for text in _unjudged(row)]
+    unjudged = [
+        (row.id, text) for row in rows if not _unjudged_doubt(row) for text in _unjudged(row)
+    ]
     unalike = [(row.id, _both_failures(row)) for row in rows if _fails_differently(row)]
     return (
         *_by_text("Caution", warned, name),
@@ -73,11 +76,11 @@ def suite_changes(report: Report, name: Namer) -> tuple[Mention, ...]:
 
 def omissions(report: Report, name: Namer) -> tuple[Mention, ...]:
     """What the verdict does not cover, through no fault of the change."""
-    rows = [row for row in report.benchmarks if not _change_to(row)]
-    changed, left_out = {row.id for row in report.benchmarks if _change_to(row)}, {*report.left_out}
+    unselected = set(report.left_out)
+    skipped = (r.id for r in report.benchmarks if r.status == "skipped" and not _change_to(r))
     found = {
-        "Left out by selection": [each for each in report.left_out if each not in changed],
-        "Skipped": [row.id for row in rows if row.status == "skipped" and row.id not in left_out],
+        "Left out by selection": left_out(report),
+        "Skipped": [benchmark for benchmark in skipped if benchmark not in unselected],
     }
     # Beside this change's own failures, these would only distract.
     if report.conclusion != "fail":
@@ -85,6 +88,12 @@ def omissions(report: Report, name: Namer) -> tuple[Mention, ...]:
         found["Broken on base"] = [row.id for row in rows if row.status == "broken_on_base"]
         found["Flaky"] = [row.id for row in rows if row.status == "flaky"]
     return tuple(_mention(title, ids, name, _FEW_NAMES) for title, ids in found.items() if ids)
+
+
+def left_out(report: Report) -> list[str]:
+    """The ids that selection left out, unless this change is why. Some are also skipped rows."""
+    changed = {row.id for row in report.benchmarks if _change_to(row)}
+    return [benchmark for benchmark in report.left_out if benchmark not in changed]
 
 
 def describe(mention: Mention) -> str:
@@ -135,6 +144,13 @@ def _unjudged(row: Result) -> list[str]:
             moved = f"Its {shown.label} went from {shown.base} to {shown.head}{change}."
             texts.append(f"{moved} {metric.note or ''}".strip())
     return texts
+
+
+def _unjudged_doubt(row: Result) -> str:
+    """Where only a missing direction puts the row in doubt, its figures and note say it best."""
+    undecided = (m for m in row.metrics.values() if m.verdict == "inconclusive" and m.has_verdict)
+    is_reason = row.doubt and not row.accepted and all(map(is_unjudged, undecided))
+    return " ".join(_unjudged(row)) if is_reason else ""
 
 
 def _by_text(

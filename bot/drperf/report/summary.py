@@ -1,8 +1,9 @@
 """The verdict in words: the headline, and whether it amounts to an all-clear."""
 
 from drperf.model import Conclusion, Report, Result
-from drperf.report.effects import REGRESSIONS, by_kind, changes
+from drperf.report.effects import REGRESSIONS, by_kind, changes, tolerable
 from drperf.report.groups import Groups, compared, title_of
+from drperf.report.mentions import left_out
 from drperf.report.notable import under_threshold
 from drperf.text import plural
 
@@ -58,9 +59,10 @@ def _passing(report: Report, groups: Groups) -> str:
     counts["skipped only on head"] = sum(result.newly_skipped for result in groups["skipped"])
     counts["skipped"] -= counts["skipped only on head"]
     counts["edited"] = sum(result.edited for result in report.benchmarks)
-    left_out = {*report.left_out} - {row.id for row in groups["skipped"] if row.newly_skipped}
-    counts["skipped"] -= sum(row.id in left_out for row in groups["skipped"])
-    counts["left out"] = len(left_out)
+    unselected = set(left_out(report))
+    counts["skipped"] -= sum(row.id in unselected for row in groups["skipped"])
+    counts["left out"] = len(unselected)
+    counts["worse within the threshold"] = len({each.benchmark for each in tolerable(report)})
     harms = sum(row.regressed or row.status == "new_failure" for row in groups["accepted"])
     accepted = {"accepted regression": harms, "accepted doubt": len(groups["accepted"]) - harms}
     clear = " and ".join(plural(count, noun) for noun, count in accepted.items() if count)
