@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from drperf.config import folder_reader, load_config
+from drperf.model import Command
 from drperf.workspace.project.edited_settings import settings_warnings
 from drperf.workspace.project.edits import Edits
 from drperf.workspace.project.suite import find_suites
@@ -161,6 +162,23 @@ def test_a_change_edits_the_benchmarks_that_may_use_it(tmp_path, file, old, new,
 
     edits = Edits(tmp_path / "base", tmp_path / "head", of_suite([file]), of_suite)
     assert [name for name, full in IDS.items() if full in edits] == edited.split()
+
+
+@pytest.mark.parametrize(
+    ("run", "file", "after", "edited"),
+    [
+        ("python bench/train.py --fast", "bench/train.py", "STEPS = 1", True),
+        ("python -m bench.train", "bench/train.py", "STEPS = 1", True),
+        ("sh ./bench_train.sh", "bench_train.sh", "STEPS = 1", True),
+        ("python bench/train.py", "bench/train.py", "STEPS = 100  # enough", False),
+        ("python bench/infer.py", "bench/train.py", "STEPS = 1", False),
+        ("python train.py", "train.py", "STEPS = 1", False),
+    ],
+)
+def test_a_command_is_edited_with_its_benchmark_script(tmp_path, run, file, after, edited):
+    write(tmp_path, {f"base/{file}": "STEPS = 100", f"head/{file}": after})
+    edits = Edits(tmp_path / "base", tmp_path / "head", [], list)
+    assert bool(edits.of_commands([Command(name="train", run=run)], [file])) == edited
 
 
 SUITE = "def test_it(benchmark): ..."

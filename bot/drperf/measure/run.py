@@ -7,7 +7,7 @@ from drperf.judge import judge
 from drperf.measure import endings
 from drperf.measure.execute import Executor
 from drperf.measure.ledger import Ledger
-from drperf.measure.plan.history import History, Policy, Rule
+from drperf.measure.plan.history import Collected, History, Policy, Rule
 from drperf.measure.plan.outcomes import Absent
 from drperf.measure.plan.profiles import profiles_for
 from drperf.measure.plan.subjects import Suite, rules_for
@@ -98,8 +98,7 @@ class Measuring:
             )
         self._ledger.policy = Policy(settings.thresholds, len(names), exact_pairs)
         ours = [suite.collected(name, schedule) for name in names if name in chosen]
-        on_both = (s for s in ours if Absent not in (type(s.on_base), type(s.on_head)))
-        self._recorder.edited = {s.name for s in on_both if s.name in self._workspace.edits}
+        self._recorder.edited = self._edited(ours)
         for subject in self._executor.with_causes(ours):
             self._ledger.enter(History(subject))
         found = list(rules_for(settings.parity, names, ours, filtered=bool(settings.keyword)))
@@ -108,6 +107,13 @@ class Measuring:
         for rule in rules:
             self._ledger.enter(History(rule))
         return len(names), [subject.name for subject in ours], rules
+
+    def _edited(self, ours: list[Collected]) -> set[str]:
+        """A benchmark that only one side has is added or removed, and not edited."""
+        edits, changed = self._workspace.edits, self._workspace.changed_files
+        on_both = (s.name for s in ours if Absent not in (type(s.on_base), type(s.on_head)))
+        commands = edits.of_commands(self._settings.commands, changed)
+        return {name for name in on_both if name in commands or name in edits}
 
     def _check_rule(self, rule: Rule) -> None:
         named = (rule.rule.benchmark, rule.rule.baseline) if rule.rule else ()

@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from drperf.model import COMMAND_SUITE, Command
+from drperf.worker.suites.files import BENCHMARK_FOLDER, benchmark_folder
 from drperf.workspace.project.definitions import Module, read_module
 from drperf.workspace.project.scope import Found, Scope
 
@@ -29,7 +31,7 @@ class Edits:
         of_suite: Callable[[Iterable[str]], Iterable[str]],
     ) -> None:
         """`changed` are the benchmark files that differ; `of_suite` picks such files from any."""
-        self._base, self._changed = base, frozenset(changed)
+        self._base, self._head, self._changed = base, head, frozenset(changed)
         is_of_suite = cache(lambda path: path in self._changed or any(of_suite([path])))
         # As in the trees that run, the sides differ only in the changed benchmark files.
         self._sides = [_Side(top, head, self._changed, is_of_suite) for top in (base, head)]
@@ -37,9 +39,28 @@ class Edits:
 
     def __contains__(self, benchmark: str) -> bool:
         file, _, name = benchmark.partition("::")
-        if not (self._changed and file.endswith(".py")):
+        if not (self._changed and file.endswith(".py") and _is_file(self._base / file)):
             return False
         return self._is_edited(file, _PARAMETERS.sub("", name))
+
+    def of_commands(self, commands: Iterable[Command], changed: Iterable[str]) -> set[str]:
+        """The ids of those that name an edited benchmark script. Any other script is under test.
+
+        `changed` are all the paths that differ.
+        """
+        scripts = [path for path in map(PurePosixPath, changed) if _is_named_for_benchmarks(path)]
+        return {
+            f"{COMMAND_SUITE}::{command.name}"
+            for command in commands
+            for path in scripts
+            if _is_in(path, f"{command.run} {command.setup or ''}") and self._differs(path)
+        }
+
+    def _differs(self, path: PurePosixPath) -> bool:
+        files = [top / path for top in (self._base, self._head)]
+        if path.suffix != ".py" or not all(map(_is_file, files)):
+            return _is_file(files[0])
+        return read_module(files[0].read_bytes()) != read_module(files[1].read_bytes())
 
     def _compare(self, file: str, name: str) -> bool:
         before, after = (side.used_by(file, re.split(r"::|\.", name)) for side in self._sides)
@@ -61,6 +82,20 @@ class Edits:
             return True
         in_its_folder = any(path.parent.name in text.split("/") for text in strings)
         return (self._base / path).exists() and (in_its_folder or bool(words & _FINDS_FILES))
+
+
+def _is_named_for_benchmarks(path: PurePosixPath) -> bool:
+    return bool(benchmark_folder(path) or BENCHMARK_FOLDER.fullmatch(path.stem))
+
+
+def _is_in(path: PurePosixPath, line: str) -> bool:
+    """Whether a command line names the file, or the module that it is."""
+    words = set(re.findall(r"[\w.-]+", line))
+    return path.name in words or ".".join(path.with_suffix("").parts) in words
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113, since `Path.is_file` raises on too long a name
 
 
 def _code(found: Iterable[Found]) -> dict[tuple[str, frozenset[str], str | None], list[str]]:
@@ -96,8 +131,7 @@ class _Side:
             if (path := waiting.pop()) in seen:
                 continue
             seen.add(path)
-            exists = os.path.isfile(self._place(path))  # noqa: PTH113, as a name may be too long
-            if exists and (path == file or self._is_of_suite(path)):
+            if _is_file(self._place(path)) and (path == file or self._is_of_suite(path)):
                 modules[path] = module = self._module(path)
                 waiting += (each for name in module.imports for each in self._files_of(name, path))
         return Scope(file, dict(sorted(modules.items())))
