@@ -32,7 +32,7 @@ class LiveWorker:
             "origin": str(home / "origin"),
             "sources": {"asv": [("bench", "bench")]},
             "keyword": None,
-            "barred_departures": {},
+            "departures": {},
         }
         command = [sys.executable, package / "startup/drperf_launch.py", home / "pyc"]
         env = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}

@@ -45,8 +45,10 @@ def test_nothing_that_one_shard_alone_says_is_lost():
     first = shard(1, 2)
     first = first.model_copy(update={"benchmarks": (*first.benchmarks, failed)})
     other = {"warnings": ("hot",), "settings": Settings(thresholds=Thresholds(default=0.5))}
+    other |= {"left_out": ("test_slow",)}
     merged = shards.merge([first, shard(2, 2).model_copy(update=other | {"uncommitted": True})])
     assert (merged.benchmarks[1], merged.warnings) == (failed, ("hot",))
+    assert merged.left_out == ("test_slow",)
     assert "different thresholds" in merged.notes[0]
     assert "uncommitted" in merged.problems[0]
 

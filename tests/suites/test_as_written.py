@@ -5,7 +5,7 @@ import pytest
 from in_process import compare
 from projects import make_repo
 
-LIBRARY = "def work(): return sum(range({}))\ndef answer(): return {}"
+LIBRARY = "def work(): return sum(range({}))\nanswers = [{}]\ndef answer(): return {}"
 SUITE = """
     import asyncio, lib, os, pytest
     from pytest_benchmark.fixture import BenchmarkFixture
@@ -39,7 +39,8 @@ SUITE = """
         codspeed_style = {"args": (1,), "setup": lambda n: None, "rounds": 3}
         assert benchmark.pedantic(lambda n: lib.work(), **codspeed_style) == ("logged", lib.work())
 
-    def test_wrong(benchmark): assert benchmark.pedantic(lib.answer, rounds=3) == 42
+    @pytest.mark.benchmark
+    def test_wrong(): lib.answer()
 """
 
 pytestmark = pytest.mark.xdist_group("as written")
@@ -47,8 +48,8 @@ pytestmark = pytest.mark.xdist_group("as written")
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    base = {"lib.py": LIBRARY.format(50_000, 42), "bench/test_it.py": SUITE}
-    head = {"lib.py": LIBRARY.format(500_000, 0)}
+    base = {"lib.py": LIBRARY.format(50_000, 42, "answers[0]"), "bench/test_it.py": SUITE}
+    head = {"lib.py": LIBRARY.format(500_000, 42, "answers.pop()")}
     repo = make_repo(tmp_path_factory.mktemp("written") / "repo", base, head)
     return compare(repo, env={"PYTEST_ADDOPTS": "-p benchmark"})
 
@@ -61,7 +62,7 @@ def test_its_slowdown_is_flagged(outcome, name):
     )
 
 
-def test_a_true_failure_stays_one(outcome):
+def test_a_second_call_that_fails_only_on_head_is_a_new_failure(outcome):
     assert outcome.rows["test_wrong"]["status"] == "new_failure"
 
 

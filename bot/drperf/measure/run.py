@@ -56,7 +56,7 @@ class Measuring:
         finally:
             self._executor.close()
             rows = rows or ledger.rows()
-            notes = endings.run_as_written(rows, self._executor.orders.barred_departures)
+            notes = endings.run_as_written(rows, self._executor.orders.run_as_written)
             blank = recorder.blank
             recorder.blank = blank.model_copy(update={"notes": (*blank.notes, *notes)})
             run = recorder.save(rows)

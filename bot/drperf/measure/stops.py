@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from drperf.measure.plan.outcomes import BadStart, NoRoom, Trouble
+from drperf.measure.plan.outcomes import BadStart, Failed, NoRoom, Trouble
 
 
 @dataclass
@@ -18,6 +18,7 @@ class Departed(Exception):
 
     benchmark: str
     departure: str  # the worker's name for what it did, such as making more calls
+    failed: Failed
 
 
 class OutOfTime(Exception):

@@ -29,8 +29,9 @@ class Orders:
     ignore: list[str]  # files that killed an earlier worker as it imported them
     keyword: str | None
     pytest_args: list[str]
-    # By benchmark, the departures from what its plugin does that made it fail in an earlier worker.
-    barred_departures: dict[str, list[str]]
+    # By benchmark, each departure from its plugin's ways that a failure was put down to, and
+    # whether it is barred for that.
+    departures: dict[str, dict[str, bool]]
 
 
 class Channel:

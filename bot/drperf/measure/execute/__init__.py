@@ -1,5 +1,6 @@
 """Carrying out attempts. All that measuring does to the machine starts here."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from drperf.measure.execute.logs import Logs
 from drperf.measure.execute.pairs import PairRunner, Slot
 from drperf.measure.execute.profiling import Profiler
 from drperf.measure.machine import describe_machine
-from drperf.measure.plan.attempts import Attempt, Check, Pair, Profile, Recompile
+from drperf.measure.plan.attempts import Attempt, Check, Pair, Part, Profile, Recompile
 from drperf.measure.plan.history import Collected
 from drperf.measure.plan.outcomes import BadStart, Failed, Measured, NoRoom, Outcome
 from drperf.measure.plan.subjects import Listing, Suite
@@ -60,7 +61,8 @@ class Executor:
                     return None
         except Departed as departed:
             self.pool.stop()
-            self.orders.bar(departed.benchmark, departed.departure)
+            barred = not self._base_bears(departed, limits)
+            self.orders.decide(departed.benchmark, departed.departure, barred=barred)
             return self.run(attempt, slot)
         except BaseException:
             self.pool.stop()
@@ -157,6 +159,16 @@ class Executor:
         if check.shared_as is not None:
             self._shared_checks[check.shared_as] = outcome
         return outcome
+
+    def _base_bears(self, departed: Departed, limits: Limits) -> bool:
+        """Whether base passes what head failed. Then the change is to blame, and not we."""
+        name, failed = departed.benchmark, departed.failed
+        check = Check(name, "try_base", Part(name, "base", "head"), failed)
+        with contextlib.suppress(Departed):
+            return failed.side == "head" and isinstance(
+                self._run_by_itself(check, limits), Measured
+            )
+        return False
 
     def _run_by_itself(self, check: Check, limits: Limits) -> Outcome:
         benchmark, code, files = check.part

@@ -11,15 +11,19 @@ from drperf.workspace.trees import Tree, Workspace
 
 class OrderWriter:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
-        self.barred_departures: dict[str, list[str]] = {}  # by benchmark
+        self._departures: dict[str, dict[str, bool]] = {}
         self.kinds: dict[str, str] = {}  # by file, as workers reported them
         self._workspace = workspace
         self._settings = settings
         self._sources: dict[Tree, dict[str, list[Source]]] = {}
 
-    def bar(self, benchmark: str, departure: str) -> None:
-        """From now on, workers of both sides keep to what the test asks for in this respect."""
-        self.barred_departures.setdefault(benchmark, []).append(departure)
+    @property
+    def run_as_written(self) -> set[str]:
+        return {name for name, decided in self._departures.items() if any(decided.values())}
+
+    def decide(self, benchmark: str, departure: str, *, barred: bool) -> None:
+        """Later workers of both sides avoid a barred departure, and blame none that is decided."""
+        self._departures.setdefault(benchmark, {})[departure] = barred
 
     def write(
         self, tree: Tree, files: Sequence[str] | None, ignore: Iterable[str]
@@ -39,7 +43,7 @@ class OrderWriter:
             "ignore": list(ignore),
             "keyword": self._settings.keyword,
             "pytest_args": self._settings.pytest_args,
-            "barred_departures": self.barred_departures,
+            "departures": self._departures,
         }
 
     def _narrowed(self, tree: Tree, files: Sequence[str]) -> dict[str, list[Source]]:

@@ -213,10 +213,10 @@ class Worker:
             failure = failures.from_exception(reply.error, self.tree.checkout, self._log())
             if failure.kind in ("error", "crash") and self.process.lost_child_to_kernel():
                 self._die(Ending("kernel_oom"))
-            if reply.departure and failure.kind == "error":
-                raise Departed(*reply.departure)
-            # Suites skip what does not fit, which would hide a new out-of-memory failure.
             failed = failures.failed(self.side, failure, self._log(), self._blocks)
+            if reply.departure and failure.kind == "error":
+                raise Departed(*reply.departure, failed)
+            # Suites skip what does not fit, which would hide a new out-of-memory failure.
             if reply.skip is None or failure.kind == "oom" or failed.is_runners_fault:
                 raise NotMeasured(failed)
         if reply.skip is not None:

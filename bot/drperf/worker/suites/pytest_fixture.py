@@ -36,19 +36,25 @@ class Lockstep:
     def begin(self, name: str) -> None:
         self.fixture: Any = None  # once the test has called it
         self._calls: Calls | None = None
+        self._returned = False
         self._calls_written: int | None = None  # where the test says how many
-        self._barred = self._session.orders.barred_departures.get(name, [])
+        self._decided = self._session.orders.departures.get(name, {})
+        self._barred = [departure for departure, barred in self._decided.items() if barred]
 
     def departure_behind(self, failure: BaseException) -> str | None:
         """What we did, and a plugin would not have, that may have made the test fail."""
         calls, written = self._calls, self._calls_written
-        if calls is None:
+        only_traced = self._returned and not self._session.seconds_per_call
+        if calls is None or only_traced:
             return None
         misused = isinstance(failure, (TypeError, ValueError, AttributeError))
-        awaited = calls.finisher.saw_coroutine and _AWAITING not in self._barred
+        awaited = calls.finisher.saw_coroutine and _AWAITING not in self._decided
         if awaited and misused and _WANTED_A_COROUTINE.search(str(failure)):
             return _AWAITING
-        return _MORE_CALLS if written and not calls.once and calls.made != written else None
+        if not written or _MORE_CALLS in self._decided:
+            return None
+        cut_short = calls.made < written and not self._returned
+        return None if calls.made == written or cut_short else _MORE_CALLS
 
     def pytest_plugin_registered(self) -> None:
         """Take the plugins' classes over before a conftest can extend or wrap them."""
@@ -137,6 +143,7 @@ class Lockstep:
         self.fixture, self._calls = fixture, calls
         fixture._mode = "benchmark(...)"  # or the plugin warns that its fixture went unused
         result = self._session.measure(calls)
+        self._returned = True
         _fill_stats(fixture, self._session.seconds_per_call)
         return result
 
@@ -201,7 +208,7 @@ def _fill_stats(fixture: Any, seconds: Sequence[float]) -> None:
         for value in seconds:
             stats.update(value)
     else:
-        fixture.stats = _Statistics(seconds)
+        fixture.stats = _Statistics(seconds or [0.0])  # a traced run has none
 
 
 class _Statistics(dict[str, Any]):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 CONFIG = None
 FIXTURES = ("benchmark", "codspeed_benchmark")  # and the markers have the same names
+ALL_FIXTURES = (*FIXTURES, "benchmark_weave")
 
 _SUITE_FILE = re.compile(r"test|bench|perf|speed", re.IGNORECASE)
 _MARKER = re.compile(r"\bmark\.(codspeed_)?benchmark\b")
@@ -117,7 +118,7 @@ def _takes_fixture(path: Path) -> bool:
     conftests = [conftest for conftest in conftests_above(path) if conftest.is_file()]
     modules = {*conftests, *(found for file in (path, *conftests) for found in _imported_by(file))}
     shared = [fixture for module in modules for fixture in _fixtures_in(read(module))]
-    fixtures = {*FIXTURES, "benchmark_weave"}
+    fixtures = set(ALL_FIXTURES)
     while wrappers := {name for name, takes, _ in shared if takes & fixtures} - fixtures:
         fixtures |= wrappers
     code = _code(path)

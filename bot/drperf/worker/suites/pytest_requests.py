@@ -8,15 +8,15 @@ from functools import cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from .pytest_kind import FIXTURES
+from .pytest_kind import ALL_FIXTURES
 
 _ASKING = "getfixturevalue"
 
 
 def takes_fixture(item: Any, checkout: str) -> bool:
     names = set(getattr(item, "fixturenames", ()))
-    if "request" not in names or not names.isdisjoint(FIXTURES):
-        return not names.isdisjoint(FIXTURES)
+    if "request" not in names or not names.isdisjoint(ALL_FIXTURES):
+        return not names.isdisjoint(ALL_FIXTURES)
     # Any word in the code that asks, or among the test's parameters, may be a fixture's name.
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     texts = {value for value in parameters if isinstance(value, str)}
@@ -27,7 +27,7 @@ def takes_fixture(item: Any, checkout: str) -> bool:
         return texts | words if _ASKING in words else set()
 
     pending, seen = names | asked_by(getattr(item, "function", None)), set[str]()
-    while pending.isdisjoint(FIXTURES):
+    while pending.isdisjoint(ALL_FIXTURES):
         seen |= pending
         fixtures = [fixture for name in pending for fixture in _definitions(item, name)]
         pending = {n for each in fixtures for n in (*each.argnames, *asked_by(each.func))} - seen
