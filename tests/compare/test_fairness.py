@@ -103,4 +103,4 @@ def test_either_side_may_go_first_in_a_round_and_keeps_its_own_times(monkeypatch
     workers = [Taker(side, taken) for side in ("base", "head")]
     sample = turns.Turns(Pace(1, 0.002), long=True, alternating=True).take(workers, allowance=600)
     assert set(zip(taken[::2], taken[1::2], strict=True)) == {("base", "head"), ("head", "base")}
-    assert (sample.base, sample.head) == ((1,) * 20, (2,) * 20)
+    assert (sample.base, sample.head) == ((1,) * 128, (2,) * 128)

@@ -53,6 +53,23 @@ def passes(time=(0.01, 0.01), memory=(100 * MIB, 100 * MIB), *, suspicion=None, 
 PASS = passes()
 
 
+def sides(**answers):
+    """An executor in which each named side gives these outcomes in order, and then the last again.
+
+    `None` is a pass. As in a real pair, head goes first, and its failure spares base.
+    """
+    left = {side: list(outcomes) for side, outcomes in answers.items()}
+
+    def answer(attempt):
+        for side in [attempt.part.code] if isinstance(attempt, Check) else attempt.lineup.parts:
+            queue = left.get(side, [None])
+            if outcome := queue.pop(0) if queue[1:] else queue[0]:
+                return outcome
+        return PASS(attempt)
+
+    return answer
+
+
 def play(*outcomes, then=None, subject=SOUND, policy=POLICY):
     """Answer with `outcomes` in order, and after them with `then`. Gives the row and the attempts.
 

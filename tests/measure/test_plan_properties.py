@@ -70,14 +70,17 @@ def test_every_history_ends_and_no_failure_is_blamed_on_one_try(seed, schedule):
     row, _ = play(then=answer, subject=replace(subject, schedule=schedule))
     Measurement.model_validate(row.model_dump())
     if row.status in ("new_failure", "broken_on_base"):
-        (last, on_base), earlier = steps[-1], steps[:-1]
+        last, _ = steps[-1]
         assert (last.purpose, last.part.code, last.part.files) == ("try_base", "base", "base")
-        assert isinstance(on_base, Failed) == (row.status == "broken_on_base")
+        first = max((i for i, (each, _) in enumerate(steps) if isinstance(each, Pair)), default=0)
+        tried = [(isinstance(a, Check) and a.purpose, found) for a, found in steps[first:]]
+        on_base = [found for purpose, found in tried if purpose == "try_base"]
+        assert all(isinstance(each, Failed) for each in on_base) == (row.status == "broken_on_base")
         if not subject.on_head:  # collecting repeats an error of loading
-            first = max(i for i, (attempt, _) in enumerate(earlier) if isinstance(attempt, Pair))
-            tries = [found for _, found in earlier[first:] if isinstance(found, Failed)]
+            tries = [f for purpose, f in tried if purpose != "try_base" and isinstance(f, Failed)]
             assert len(tries) >= 2 and {each.side for each in tries} == {"head"}
-            assert not earlier[first][0].quick and not tries[-1].is_runners_fault
+            assert not steps[first][0].quick and not tries[-1].is_runners_fault
+            assert len(on_base) >= 2 or isinstance(on_base[-1], Skipped | Absent)
     if row.status == "compared":
         assert row.time and all(pair.base and pair.head for pair in row.time)
     if row.status in ("added", "fixed"):
@@ -122,7 +125,8 @@ def mirrored_worlds(seed):
             for side in [attempt.part.code] if is_check else attempt.lineup.parts:
                 if luck[side].random() < chance[side]:
                     return failed(side, kind)
-            time = {first: 0.01 * slower * jitter.lognormvariate(0, noise), second: 0.01}
+            wobble = 1 if is_check else jitter.lognormvariate(0, noise)
+            time = {first: 0.01 * slower * wobble, second: 0.01}
             size = {first: 100 * MIB * larger, second: 100 * MIB}
             return passes((time["base"], time["head"]), (size["base"], size["head"]))(attempt)
 

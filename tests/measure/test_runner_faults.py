@@ -24,6 +24,7 @@ def kind(text, tmp_path, types=("RuntimeError",)):
         ("unable to write to file </torch_1>: No space left on device", "shm"),
         ("The NVIDIA driver on your system is too old (found version 12040).", "driver"),
         ("CUDA error: no kernel image is available for execution on the device", "driver"),
+        ("CUDA error: uncorrectable ECC error encountered", "driver"),
         # The author's own.
         ("C++ compile error\nkernel.cpp:3: error: expected ';'", "error"),
         ("kernel.cc: No such file or directory", "error"),
@@ -41,6 +42,11 @@ def test_an_assertion_that_quotes_a_fault_is_none(tmp_path):
 def test_a_command_whose_output_names_one(tmp_path):
     text = "It exited with status 2: make: Error 127\nsh: 1: g++: not found\nmake: Error 127"
     assert kind(text, tmp_path, ["CommandFailed"]) == "compiler"
+
+
+def test_a_faulty_card_is_not_put_down_to_its_driver():
+    failure = Failure(kind="driver", message="CUDA error: uncorrectable ECC error encountered")
+    assert "replace the card" in describe_fault(failure, "580.1")
 
 
 def test_a_build_is_described_by_the_line_that_names_the_cause():

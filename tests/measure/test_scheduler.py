@@ -63,7 +63,7 @@ OOM = failed("head", "oom", "no room")
 
 def test_passes_go_forwards_and_backwards_and_a_failure_is_settled_at_once(monkeypatch):
     bench = Bench(monkeypatch, a=PASS, b=fails_on_head, c=PASS).measure()
-    assert [bench.order(number) for number in range(3)] == ["abbbc", "ca", "ac"]
+    assert [bench.order(number) for number in range(3)] == [f"a{'b' * 10}c", "ca", "ac"]
     assert bench.events == ["b::it failed on head: no room"]
 
 

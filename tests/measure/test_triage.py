@@ -1,16 +1,21 @@
 """Whose failure it is, on lists of outcomes."""
 
+import random
+from collections import Counter
 from dataclasses import replace
 
 import pytest
-from outcomes import MIB, NAME, PASS, POLICY, SOUND, failed, gpu_oom, passes, play, verdicts
+from outcomes import MIB, NAME, PASS, POLICY, SOUND, failed, gpu_oom, passes, play, sides, verdicts
 
+from drperf.judge.rule import FALSE_ALARM_RATE
+from drperf.measure.ledger import Ledger
 from drperf.measure.plan import next_step, row_so_far
 from drperf.measure.plan.attempts import Check, Pair, Part
 from drperf.measure.plan.history import History
 from drperf.measure.plan.outcomes import Absent, BadStart, NoRoom, Skipped
 
 HEAD, BASE = failed("head"), failed("base")
+HANG = failed("head", "timeout", seconds=600)
 EDITED = replace(SOUND, files_changed=True)
 
 
@@ -18,23 +23,59 @@ def checks(attempts):
     return [(each.purpose, each.part.code) for each in attempts if isinstance(each, Check)]
 
 
+def tries(attempts):
+    """On head, the pair included, and on base."""
+    counts = Counter(side for _, side in checks(attempts))
+    return counts["head"] + 1, counts["base"]
+
+
 def test_head_is_blamed_once_its_oom_repeats_and_base_passes():
-    row, attempts = play(gpu_oom("head"), gpu_oom("head"), passes(gpu_memory=(50 * MIB, 0)))
-    assert checks(attempts) == [("repeat", "head"), ("try_base", "base")]
+    on_base = passes(gpu_memory=(50 * MIB, 0))
+    row, attempts = play(*[gpu_oom("head")] * 2, on_base, on_base, *[gpu_oom("head"), on_base] * 3)
+    assert set(checks(attempts)) == {("repeat", "head"), ("try_base", "base")}
     assert (row.status, row.failure.kind, row.time) == ("new_failure", "oom", ())
     assert [(each.base, each.head) for each in row.gpu_memory] == [(50 * MIB, None)]
+    assert row.note == (
+        "It failed all 5 tries on head and none of 5 on base; equally flaky code would do so "
+        "at most 1 time in 252."
+    )
 
 
-@pytest.mark.parametrize(("kind", "repeats"), [("error", 2), ("crash", 2), ("timeout", 1)])
-def test_a_failure_that_is_cheap_to_repeat_is_repeated_twice(kind, repeats):
-    row, _ = play(*[failed("head", kind)] * (1 + repeats), PASS)
-    assert (row.status, row.failure.kind) == ("new_failure", kind)
+@pytest.mark.parametrize(("suite_size", "each"), [(1, 5), (20, 7), (50_000, 12)])
+def test_a_larger_suite_needs_more_tries(suite_size, each):
+    row, attempts = play(then=sides(head=[HEAD]), policy=replace(POLICY, suite_size=suite_size))
+    assert (row.status, tries(attempts)) == ("new_failure", (each, each))
+
+
+@pytest.mark.parametrize(("kind", "fewest"), [("error", 3), ("crash", 3), ("timeout", 2)])
+def test_a_failure_that_is_dear_to_repeat_gets_the_fewest_tries(kind, fewest):
+    row, attempts = play(then=sides(head=[failed("head", kind, seconds=600)]))
+    assert (row.status, row.failure.kind, tries(attempts)[0]) == ("new_failure", kind, fewest)
+    assert tries(attempts)[1] > fewest  # base's are cheap, and shorten the odds
+
+
+def test_a_failure_that_another_benchmark_has_confirmed_gets_two_tries_on_each_side():
+    policy = replace(POLICY, confirmed=(HEAD,))
+    row, attempts = play(then=sides(head=[HEAD]), policy=policy)
+    assert (row.status, tries(attempts)) == ("new_failure", (2, 2))
+    _, attempts = play(then=sides(head=[failed("head", message="another")]), policy=policy)
+    assert tries(attempts) == (5, 5)
+
+
+def test_the_ledger_remembers_a_confirmed_failure():
+    ledger, answer = Ledger(POLICY), sides(head=[HEAD])
+    for name in ("a.py::first", "a.py::second"):
+        ledger.enter(History(replace(SOUND, name=name)))
+        while upcoming := ledger.upcoming([name]):
+            ledger.record(upcoming[0], answer(upcoming[0]))
+    assert [row.status for row in ledger.rows()] == ["new_failure"] * 2
+    assert [len(history.steps) for history in ledger.histories.values()] == [10, 4]
 
 
 def test_base_gets_the_most_calls_that_it_took_head_to_fail():
     late, early = failed("head", blocks=(1, 8, 8)), failed("head", blocks=(1,))
-    _, attempts = play(late, early, early, PASS)
-    assert [each.failed.blocks for each in attempts[1:]] == [(1, 8, 8)] * 3
+    _, attempts = play(then=sides(head=[late, early]))
+    assert {each.failed.blocks for each in attempts[1:]} == {(1, 8, 8)}
 
 
 @pytest.mark.parametrize(
@@ -49,8 +90,40 @@ def test_base_gets_the_most_calls_that_it_took_head_to_fail():
     ],
 )
 def test_what_base_does_decides_heads_failure(on_base, status, note):
-    row, _ = play(HEAD, HEAD, HEAD, on_base)
+    row, _ = play(then=sides(head=[HEAD], base=[on_base]))
     assert (row.status, row.note) == (status, note)
+
+
+def test_base_gets_as_many_tries_as_head_and_more_if_it_fails_otherwise():
+    assert tries(play(then=sides(head=[HEAD], base=[BASE]))[1]) == (3, 3)
+    assert tries(play(then=sides(head=[failed("head", "oom")], base=[BASE]))[1]) == (2, 6)
+
+
+@pytest.mark.parametrize("kind", ["oom", "error", "timeout"])
+@pytest.mark.parametrize("mishaps", [1, 2, 3])
+def test_a_mishap_on_base_does_not_excuse_a_head_that_always_fails(kind, mishaps):
+    mishap = failed("base", message="ConnectionError")
+    row, _ = play(then=sides(head=[failed("head", kind)], base=[*[mishap] * mishaps, None]))
+    assert (row.status, row.failure.kind) == ("new_failure", kind)
+    assert f"{mishaps} of " in row.note and row.note.endswith("On base: ConnectionError")
+
+
+def test_a_head_that_never_passes_beside_a_base_that_seldom_does_is_neither_blamed_nor_cleared():
+    row, _ = play(then=sides(head=[HEAD], base=[None, BASE]))
+    assert (row.status, row.time) == ("flaky", ())
+
+
+@pytest.mark.parametrize("chance", [0.2, 0.5, 0.7])
+def test_equally_flaky_code_is_seldom_blamed(chance):
+    rng = random.Random(0)
+
+    def world():
+        luck = {side: [rng.random() < chance for _ in range(400)] for side in ("head", "base")}
+        return sides(**{s: [failed(s) if bad else None for bad in luck[s]] for s in luck})
+
+    statuses = Counter(play(then=world())[0].status for _ in range(300))
+    assert statuses["new_failure"] <= FALSE_ALARM_RATE * statuses.total()
+    assert statuses["flaky"] > 150
 
 
 @pytest.mark.parametrize("side", ["base", "head"])
@@ -67,8 +140,13 @@ def test_an_oom_beside_a_stranger_is_nobodys_verdict():
 
 def test_a_kernels_error_that_blocking_launches_hide_is_repeated_without_them():
     race = failed("head", device="gpu")
-    row, attempts = play(race, PASS, race, PASS, race, PASS)
-    assert [each.blocking for each in attempts[1:]] == [True, False, True, False, False]
+
+    def answer(attempt):
+        hidden = isinstance(attempt, Check) and (attempt.blocking or attempt.part.code == "base")
+        return PASS(attempt) if hidden else race
+
+    row, attempts = play(then=answer)
+    assert [each.blocking for each in attempts[1:6]] == [True, False, True, False, False]
     assert row.status == "new_failure"
 
 
@@ -79,9 +157,19 @@ def test_a_failure_that_does_not_repeat_is_flaky_and_still_gets_a_verdict(side):
     assert row.note == f"It failed on {side}, then passed in a fresh process."
 
 
-def test_a_second_flake_ends_the_sampling():
-    row, _ = play(HEAD, PASS, PASS, HEAD, HEAD, PASS)  # the third failure follows a quick start
-    assert (row.status, len(row.time)) == ("flaky", 1)
+def test_a_head_that_fails_in_every_second_process_is_judged_by_the_others():
+    processes = iter(range(1000))
+    slow = passes(time=(0.01, 0.1))
+    row, _ = play(then=lambda attempt: slow(attempt) if next(processes) % 2 else HEAD)
+    assert (row.status, row.schedule, verdicts(row)["time"]) == ("flaky", "together", "worse")
+    assert row.note == "It failed in 3 of 6 pairs: 3 on head and none on base."
+
+
+@pytest.mark.parametrize(("seconds", "failures"), [(0, 41), (50, 5)])
+def test_sampling_past_flakes_ends_when_they_are_too_many_or_too_dear(seconds, failures):
+    flake = failed("head", seconds=seconds)
+    row, attempts = play(flake, PASS, PASS, then=flake)  # one failure follows a quick start
+    assert (row.status, len(row.time), len(attempts)) == ("flaky", 1, failures + 2)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +181,8 @@ def test_a_second_flake_ends_the_sampling():
         [failed("base", "oom"), PASS],
         [failed("head", "shm"), PASS],
         [failed("head", needs_gpu_room=True), PASS],
-        [HEAD, PASS, BASE, PASS],
+        [HEAD, PASS, BASE, PASS, HEAD, BASE, HEAD, BASE],
+        [HANG, PASS, HANG],
     ],
 )
 def test_sides_that_cannot_share_the_machine_run_one_at_a_time(outcomes):
@@ -113,7 +202,7 @@ def test_trouble_after_a_quick_start_is_nobodys_and_brings_full_starts(trouble):
 @pytest.mark.parametrize(
     ("on_base", "status", "note"),
     [
-        ([BASE] * 3, "fixed", None),
+        ([BASE] * 6, "fixed", None),
         ([Absent("base")], "added", None),
         ([Skipped("base", "too old")], "added", "Skipped on base: too old"),
     ],
@@ -123,7 +212,7 @@ def test_where_base_cannot_run_it_head_must_still_pass(on_base, status, note):
     assert (row.status, row.note, list(attempts[-1].lineup.parts)) == (status, note, ["head"])
     assert row.failure == (BASE.failure if status == "fixed" else None)
     assert (row.time[0].base, len(row.time[0].head)) == ((), 20)
-    row, _ = play(*on_base, HEAD, HEAD, HEAD, on_base[0])
+    row, _ = play(*on_base, HEAD, HEAD, HEAD, then=on_base[0])
     assert row.status == ("broken_on_base" if status == "fixed" else "new_failure")
 
 
@@ -137,7 +226,7 @@ def test_where_base_cannot_run_heads_files_both_run_bases_or_else_their_own():
 
 
 def test_an_edit_that_breaks_the_benchmark_on_both_sides_is_the_changes_failure():
-    row, attempts = play(HEAD, HEAD, HEAD, PASS, subject=EDITED)
+    row, attempts = play(then=sides(head=[HEAD]), subject=EDITED)
     assert (row.status, attempts[-1].part) == ("new_failure", Part(NAME, "base", "base"))
 
 
@@ -162,7 +251,14 @@ def test_an_id_that_head_lacks_is_removed_unless_head_listed_it():
     [(PASS, "new_failure"), (BASE, "broken_on_base"), (failed("base", "disk"), "unmeasured")],
 )
 def test_a_benchmark_that_head_cannot_load_is_tried_on_base(on_base, status):
-    assert play(on_base, subject=replace(SOUND, on_head=HEAD))[0].status == status
+    row, attempts = play(then=on_base, subject=replace(SOUND, on_head=replace(HEAD, streak=6)))
+    assert row.status == status
+    assert len({each.shared_as for each in attempts}) == len(attempts)
+
+
+def test_a_mishap_on_base_does_not_excuse_a_head_that_cannot_load():
+    subject = replace(SOUND, on_head=replace(HEAD, streak=6))
+    assert play(BASE, then=PASS, subject=subject)[0].status == "new_failure"
 
 
 @pytest.mark.parametrize(
@@ -191,5 +287,5 @@ def test_a_failure_that_is_still_being_checked_is_no_pass_and_no_blame():
 def test_a_flake_counts_only_against_the_lineup_that_had_it():
     row, _ = play(HEAD, PASS, BASE, BASE, BASE, then=PASS, subject=EDITED)
     assert (row.status, row.workload, row.failure) == ("compared", "base", None)
-    row, _ = play(HEAD, PASS, BASE, BASE, BASE, PASS)
+    row, _ = play(HEAD, PASS, *[BASE] * 6, PASS)
     assert (row.status, row.failure) == ("fixed", BASE.failure)

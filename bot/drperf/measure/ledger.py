@@ -1,11 +1,12 @@
 """Every row's history, and the step that the plan makes of it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from drperf.measure.plan import next_step, row_so_far
 from drperf.measure.plan.attempts import Attempt
 from drperf.measure.plan.history import AnyHistory, Policy
-from drperf.measure.plan.outcomes import Outcome
+from drperf.measure.plan.outcomes import Failed, Outcome
 from drperf.model import Measurement
 
 
@@ -23,6 +24,13 @@ class Ledger:
         self._rows.pop(history.name, None)
         self.histories[history.name] = history
         self.changes += 1
+        self._note_new_failure(self._steps[history.name])
+
+    def _note_new_failure(self, step: Attempt | Measurement) -> None:
+        if isinstance(step, Measurement) and step.status == "new_failure" and step.failure:
+            failed = Failed("head", step.failure)
+            if not self.policy.has_confirmed(failed):
+                self.policy = replace(self.policy, confirmed=(*self.policy.confirmed, failed))
 
     def record(self, attempt: Attempt, outcome: Outcome) -> None:
         self.enter(self.histories[attempt.name].then(attempt, outcome))

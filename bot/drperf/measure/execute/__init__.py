@@ -1,6 +1,7 @@
 """Carrying out attempts. All that measuring does to the machine starts here."""
 
 import contextlib
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from drperf.measure.execute.profiling import Profiler
 from drperf.measure.machine import describe_machine
 from drperf.measure.plan.attempts import Attempt, Check, Pair, Part, Profile, Recompile
 from drperf.measure.plan.history import Collected
+from drperf.measure.plan.odds import AFFORDABLE, FAILS_EVERY_TIME
 from drperf.measure.plan.outcomes import BadStart, Failed, Measured, NoRoom, Outcome
 from drperf.measure.plan.subjects import Listing, Suite
 from drperf.measure.progress import Progress
@@ -77,9 +79,10 @@ class Executor:
         head = self._listing("head", "head")
         if any(failed.needs_gpu_room for failed in head.errors.values()):
             self.gpu.wait_until_free()
-            self.pool.forget_listings()
+            self.pool.forget_listing(workspace.tree("head", "head"))
             head = self._listing("head", "head")
         base = self._listing("base", "base")
+        head, base = self._reloaded(head, base), self._reloaded(base, head)
         if head.errors or base.errors:
             scratch.require_room()
         return Suite(
@@ -131,10 +134,11 @@ class Executor:
             )
 
     def _pair(self, pair: Pair, limits: Limits, slot: Slot) -> Outcome:
+        began = time.monotonic()
         try:
             return self._pairs.measure(pair, limits, slot)
         except NotMeasured as stopped:
-            outcome = stopped.outcome
+            outcome = _with_seconds(stopped.outcome, began)
         except WrongCode:
             if not pair.quick:
                 raise
@@ -153,7 +157,8 @@ class Executor:
             return self._shared_checks[check.shared_as]
         if check.failed.needs_gpu_room:  # as after running out of GPU memory
             self.gpu.wait_until_free()  # for `gpu-wait` at most; the check then runs in any case
-        outcome = self._run_by_itself(check, limits)
+        began = time.monotonic()
+        outcome = _with_seconds(self._run_by_itself(check, limits), began)
         if isinstance(outcome, Failed):
             return self._with_cause(check.name, outcome, check.failed.needs_gpu_room)
         if check.shared_as is not None:
@@ -190,7 +195,25 @@ class Executor:
     def _listing(self, code: Side, files: Side) -> Listing:
         return self.pool.listing(self._workspace.tree(code, files), self._limits)
 
+    def _reloaded(self, listing: Listing, other: Listing) -> Listing:
+        """Load a suite again while it fails where the other side's does not, as chance may do."""
+        tree, began, loads = self._workspace.tree(listing.side, listing.side), time.monotonic(), 1
+        while listing.errors and not tree.build_failure and loads < FAILS_EVERY_TIME:
+            stopped = any(isinstance(listing.obstacle(each), Failed) for each in other.benchmarks)
+            if not stopped or time.monotonic() - began >= AFFORDABLE:
+                break
+            self.pool.forget_listing(tree)
+            listing, loads = self.pool.listing(tree, self._limits), loads + 1
+        errors = {path: replace(each, streak=loads) for path, each in listing.errors.items()}
+        return replace(listing, errors=errors)
+
     def _with_cause(self, name: str, failed: Failed, needs_gpu_room: bool = False) -> Failed:
         """`failed` with its log, and with whether another program on the GPU may be to blame."""
         taken = (needs_gpu_room or failed.needs_gpu_room) and self.gpu.is_taken()
         return self._logs.keep(name, replace(failed, beside_stranger=taken))
+
+
+def _with_seconds(outcome: Outcome, began: float) -> Outcome:
+    if isinstance(outcome, Failed | Measured):
+        return replace(outcome, seconds=time.monotonic() - began)
+    return outcome

@@ -8,6 +8,7 @@ from drperf.model import Failure, FailureKind
 from drperf.text import one_line
 
 _COMPILER = r"(?:[\w./-]*[/-])?(?:gcc|g\+\+|cc|c\+\+|clang(?:\+\+)?|nvcc)(?:-\d+)?"
+_ECC = "uncorrectable ECC error encountered|CUDA_ERROR_ECC_UNCORRECTABLE|cudaErrorECCUncorrectable"
 _SIGNS: dict[FailureKind, re.Pattern[str]] = {
     "compiler": re.compile(
         # Inductor and Triton
@@ -26,6 +27,7 @@ _SIGNS: dict[FailureKind, re.Pattern[str]] = {
         r"|provided PTX was compiled with an unsupported toolchain"
         r"|forward compatibility was attempted on non supported HW"
         r"|no kernel image is available for execution|too old to be supported by the triton"
+        rf"|{_ECC}"
     ),
 }
 # PyPI's torch is built for CUDA 13. Any driver of a major version runs all of its minor ones.
@@ -68,6 +70,8 @@ def describe_fault(failure: Failure, driver: str | None) -> str:
         ),
         "driver": ("The runner's GPU or driver does not suit its torch", image_advice(driver)),
     }[failure.kind]
+    if re.search(_ECC, failure.message):
+        cause, remedy = "The memory of the runner's GPU is faulty", "Reset or replace the card."
     said = one_line((fault_in_text(failure.message) or failure).message, _CAUSE_LENGTH)
     return f"{cause}, which is no fault of this change. {remedy} It said: {said}"
 

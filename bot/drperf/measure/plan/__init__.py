@@ -14,7 +14,7 @@ def next_step(history: AnyHistory, policy: Policy) -> Attempt | Measurement:
     """The attempt to run next or, once none is needed, the finished row."""
     if isinstance(history.subject, Rule):
         return next_for_rule(history, policy)
-    decision = triage(history)
+    decision = triage(history, policy)
     step = next_sample(history, decision, policy) if isinstance(decision, Lineup) else decision
     return with_profiles(step, history) if isinstance(step, Measurement) else step
 

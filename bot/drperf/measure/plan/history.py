@@ -1,5 +1,6 @@
 """All that is remembered of a benchmark: what collecting found, and each attempt's outcome."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -15,6 +16,11 @@ class Policy:
     thresholds: Thresholds
     suite_size: int = 1  # all of its benchmarks share one rate of false alarms
     exact_pairs: int | None = None  # take this many, whatever they show
+    # The run's new failures so far. Another benchmark that fails so needs only the fewest tries.
+    confirmed: tuple[Failed, ...] = ()
+
+    def has_confirmed(self, failed: Failed) -> bool:
+        return any(map(failed.resembles, self.confirmed))
 
 
 @dataclass(frozen=True)
@@ -92,11 +98,14 @@ class History(Generic[Subject]):
 
     @property
     def flakes(self) -> list[tuple[Lineup, Failed]]:
-        """The failures that did not happen again when they were repeated."""
-        found, lineup = [], None
+        """The failures that did not happen again when repeated, and later ones of their kind."""
+        found: list[tuple[Lineup, Failed]] = []
+        lineup = None
         for attempt, outcome in self.steps:
             if isinstance(attempt, Pair):
                 lineup = attempt.lineup
+                if isinstance(outcome, Failed) and is_known_flake(attempt, outcome, found):
+                    found.append((lineup, outcome))
             elif isinstance(attempt, Check) and lineup and disproves_failure(attempt, outcome):
                 found.append((lineup, attempt.failed))
         return found
@@ -112,6 +121,12 @@ AnyHistory = History[Any]
 def disproves_failure(check: Check, outcome: Outcome) -> bool:
     """Whether a repeat did anything but fail. One with blocking launches may hide a race."""
     return check.purpose == "repeat" and not check.blocking and not isinstance(outcome, Failed)
+
+
+def is_known_flake(pair: Pair, failed: Failed, flakes: Iterable[tuple[Lineup, Failed]]) -> bool:
+    """Repeating such a failure would only use up a process that might have given a sample."""
+    kinds = {(each.side, each.failure.kind) for where, each in flakes if where == pair.lineup}
+    return not pair.quick and (failed.side, failed.failure.kind) in kinds
 
 
 def went_wrong_quickly(attempt: Attempt, outcome: Outcome) -> bool:

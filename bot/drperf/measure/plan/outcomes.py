@@ -49,6 +49,8 @@ class Failed:
     blocks: tuple[int, ...] = ()  # the calls of each block that led up to it
     needs_gpu_room: bool = False  # the card was full, or takes one process and had it
     beside_stranger: bool = False  # a process that is not ours held the card
+    seconds: float = 0.0  # that the attempt took
+    streak: int = 1  # the processes in a row that failed so, which only loading a suite adds up
 
     @property
     def is_runners_fault(self) -> bool:
@@ -59,6 +61,12 @@ class Failed:
     def signature(self) -> object:
         """Equal for two failures that a reader could not tell apart."""
         return self.failure.message
+
+    def resembles(self, other: "Failed") -> bool:
+        """Whether the two seem to have one cause. A message can hold an address or a size."""
+        ours, theirs = self.failure, other.failure
+        same_line = ours.location is not None and ours.location == theirs.location
+        return ours.kind == theirs.kind and (same_line or self.signature == other.signature)
 
 
 @dataclass(frozen=True)

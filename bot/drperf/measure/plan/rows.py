@@ -41,7 +41,7 @@ def sampled_row(history: AnyHistory, lineup: Lineup) -> Measurement:
     if flakes := [failed for where, failed in history.flakes if where == lineup]:
         status = status if status in ("added", "fixed") else "flaky"
         failure = flakes[-1].failure
-        note = f"It failed on {flakes[-1].side}, then passed in a fresh process."
+        note = _said_of_flakes(flakes, len(passed))
     loads = [found.gpu_load for pair, found in passed if pair.peaks and found.gpu_load]
     readouts = [each for _, found in passed[::-1] for each in found.readouts.items()]
     facts = {
@@ -98,6 +98,14 @@ def said_of_base(trouble: Trouble) -> str | None:
     if isinstance(trouble, Failed):
         return f"On base: {trouble.failure.message}"
     return f"Skipped on base: {trouble.reason}" if isinstance(trouble, Skipped) else None
+
+
+def _said_of_flakes(flakes: Sequence[Failed], passed: int) -> str:
+    if len(flakes) == 1:
+        return f"It failed on {flakes[0].side}, then passed in a fresh process."
+    sides = [each.side for each in flakes]
+    head, base = (f"{sides.count(side) or 'none'} on {side}" for side in ("head", "base"))
+    return f"It failed in {len(sides)} of {len(sides) + passed} pairs: {head} and {base}."
 
 
 def _times(passed: Iterable[tuple[Pair, Measured]]) -> tuple[TimeSample, ...]:

@@ -75,8 +75,9 @@ class Pool:
             self.stop()
         return self._listings[tree]
 
-    def forget_listings(self) -> None:
-        self._listings.clear()
+    def forget_listing(self, tree: Tree) -> None:
+        self._listings.pop(tree, None)
+        self._fatal.pop(tree, None)
 
     def find_gpu(self, limits: Limits) -> tuple[bool | None, str]:
         """Whether a new process can use a GPU, and if not, why. Base's, as head may be broken."""
