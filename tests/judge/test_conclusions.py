@@ -150,3 +150,31 @@ def test_a_suite_that_is_mostly_broken_on_both_sides_does_not_pass(broken, expec
     assert ["scipy" in problem for problem in report.problems] == [True] * (expected != "pass")
     # One shard's share of a larger suite proves nothing.
     assert judge(run.model_copy(update={"suite_size": 10}), Thresholds()).conclusion == "pass"
+
+
+@pytest.mark.parametrize(
+    ("ratio", "spread", "expected"), [(1.08, 0.02, "pass"), (1.2, 0.3, "incomplete")]
+)
+def test_drift_between_another_tools_runs_is_no_doubt_in_itself(ratio, spread, expected):
+    def reading(value):
+        return Reading(value=value, samples=[value * (1 + spread * n) for n in (-1, 0, 1) * 2])
+
+    times = Readings(unit="s", timed=True, base=reading(1), head=reading(ratio))
+    report = report_on(
+        Measurement(id="x", status="compared", readings={"time": times}), timed("y", 1)
+    )
+    time = report.benchmarks[0].metrics["time"]
+    assert (time.verdict, report.conclusion) == ("inconclusive", expected)
+    assert time.interval[1] > 1.15
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"), [(50, "incomplete"), (85, "pass"), (0, "incomplete")]
+)
+def test_a_large_change_that_has_no_direction_is_a_doubt(head, expected):
+    score = ValueSamples(unit="", base=(90,) * 3, head=(head,) * 3)
+    report = report_on(
+        Measurement(id="x", status="compared", values={"value": score}), timed("y", 1)
+    )
+    assert report.benchmarks[0].metrics["value"].verdict == "inconclusive"
+    assert report.conclusion == expected

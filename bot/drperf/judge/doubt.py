@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 
 from drperf.judge.metrics import METRICS, PEAKS
+from drperf.judge.readings import DRIFT
 from drperf.judge.rule import DOUBT_FACTOR, FEWEST_PAIRS, MOST_PAIRS
-from drperf.model import Measurement, MemorySample, Metric, Result
+from drperf.model import Measurement, MemorySample, Metric, Readings, Result
 
 _WIDER = "raise its threshold in `[[overrides]]`"
 _NO_SAMPLES = "It failed too often to be compared. Make it reliable, or run it again."
@@ -22,7 +23,7 @@ def doubt_about(
     for name, metric in _undecided(row):
         peaks = measured.samples.get(name, ()) if name in PEAKS else ()
         worst = _worst_peak(peaks) if peaks and metric.samples else _worst(metric)
-        if worst >= DOUBT_FACTOR * threshold_of(name):
+        if worst >= _tolerated(metric, measured.readings.get(name), threshold_of(name)):
             return f"{_what_may_be(name, metric, worst)} {_remedy(row, metric)}"
     return None
 
@@ -53,6 +54,18 @@ def _is_decided(row: Result) -> bool:
 def _undecided(row: Result) -> list[tuple[str, Metric]]:
     metrics = row.metrics.items()
     return [(name, m) for name, m in metrics if m.verdict == "inconclusive" and m.has_verdict]
+
+
+def _tolerated(metric: Metric, imported: Readings | None, threshold: float) -> float:
+    """The change for the worse that must be ruled out.
+
+    For another tool's times, the allowance for drift stands in for the threshold, since every
+    interval holds it. A large change in the figures themselves is still a doubt.
+    """
+    most = DOUBT_FACTOR * threshold
+    if imported and imported.timed and _worst(metric.model_copy(update={"interval": None})) < most:
+        return max(most, DOUBT_FACTOR * DRIFT)
+    return most
 
 
 def _worst(metric: Metric) -> float:
