@@ -22,7 +22,7 @@ def test_the_result_is_posted_under_the_thresholds_of_base(github, job):
 
     comment, _mention = github.comments_by()
     assert "Merging #7" in comment
-    assert "will make `fit` **50% worse**" in comment
+    assert "will make `fit` **50% worse in value (80 points → 40 points)**" in comment
     assert "did not take turns" in comment
     assert "Evidence is missing" not in comment
     assert opened.outputs["conclusion"] == "fail"

@@ -14,10 +14,10 @@ from drperf.report.notable import under_threshold, went_wrong_way
 # What a regression is called, by its metric or else by its unit, in the order in which they come.
 REGRESSIONS = {
     "s": "slowdown",
+    "first_call": "slower first call",
     "B": "memory increase",
     "leak": "memory leak",
     "gpu_leak": "GPU memory leak",
-    "first_call": "slower first call",
     "×": "broken parity rule",
     "": "other regression",
 }

@@ -143,7 +143,7 @@ def _amounts(result: Result, failure: Failure, limit: int | None) -> tuple[tuple
     if limited and amounts.get("in use") == amounts["limit"]:  # it was stopped as it got there
         del amounts["in use"]
     peak = result.metrics.get(exhausted_by(failure).name)
-    if peak and peak.base is not None:
+    if peak and peak.base is not None and (peak.head is None or failure.kind == "oom"):
         amounts["peak on base"] = format_value(peak.base, peak.unit)
     return tuple(amounts.items())
 
