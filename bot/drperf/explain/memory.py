@@ -38,7 +38,9 @@ def memory_places(
         shares = {}
     places = rank(sources, metric, shares, added or whole, lambda k: lines[k].most_common(1)[0][0])
     keepers = list(_graph_keepers(sources, metric, base, head, added or whole))
-    return (*keepers, *(place for place in places if not (keepers and place.changed == "nothing")))
+    named = {(keeper.file, keeper.function) for keeper in keepers}
+    others = (place for place in places if (place.file, place.function) not in named)
+    return (*keepers, *(place for place in others if not (keepers and place.changed == "nothing")))
 
 
 def _answerable(

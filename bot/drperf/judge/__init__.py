@@ -2,10 +2,12 @@
 
 from functools import partial
 
+from drperf.judge.cautions import cautions_about
 from drperf.judge.doubt import doubt_about, doubted_unless_any_is_decided
 from drperf.judge.metrics import findings, threshold_of
 from drperf.judge.parity import judge_parity
 from drperf.judge.readings import imported_metrics
+from drperf.judge.surroundings import preparation_warnings
 from drperf.judge.whole_run import broken_suite_problems, capacity_warnings, suspicion_warnings
 from drperf.model import (
     Benchmark,
@@ -28,6 +30,7 @@ def judge(run: Run, thresholds: Thresholds) -> Report:
     shared = {name: getattr(run, name) for name in Comparison.model_fields}
     shared["settings"] = run.settings.model_copy(update={"thresholds": thresholds})
     shared["warnings"] += (*capacity_warnings(run.benchmarks), *suspicion_warnings(run.benchmarks))
+    shared["warnings"] += tuple(preparation_warnings(run.benchmarks))
     broken = broken_suite_problems(run.benchmarks, run.suite_size)
     shared["problems"] += tuple(problem for problem in broken if problem not in run.problems)
     return Report(**shared, conclusion=conclude(results, shared["problems"]), benchmarks=results)
@@ -41,6 +44,6 @@ def _result(measured: Measurement, thresholds: Thresholds, suite_size: int) -> R
     if measured.parity:
         metrics, already_broken = judge_parity(measured.parity, measured.overheads, suite_size)
         facts["status"] = "broken_on_base" if already_broken else measured.status
-    row = Result(**facts, metrics=metrics)
+    row = Result(**facts, metrics=metrics, cautions=cautions_about(measured, metrics))
     doubt = doubt_about(row, measured, partial(threshold_of, thresholds, measured.id))
     return row.model_copy(update={"doubt": doubt}) if doubt else row

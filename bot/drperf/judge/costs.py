@@ -18,6 +18,8 @@ _FAILED = "It did not run in a process of its own, so the change is unconfirmed.
 _COLD_CALL = 1.5
 # A cache that is still filling on base could hide a leak of head's. This many floors earn a look.
 _WORTH_A_LOOK = 10
+# However few the calls, this many floors of bytes come and go in a process's own bookkeeping.
+_STRAY_FLOORS = 12
 
 
 class _Pair(NamedTuple):
@@ -61,11 +63,12 @@ def judge_leak(samples: Sequence[CostSample], threshold: float, floor: float) ->
         return Finding(_one_sided(samples, "B"))
     if close:  # bytes are counted exactly, so one long watch settles it
         return Finding(_leak(close, _VERDICTS[close[-1].direction(threshold, floor)], floor))
-    if _majority([pair.direction(threshold, floor) for pair in usual]):
+    floors = [floor * max(1, _STRAY_FLOORS / max(pair.head.calls, 1)) for pair in usual]
+    if _majority([pair.direction(threshold, f) for pair, f in zip(usual, floors, strict=True)]):
         return _unconfirmed(samples, _leak(usual, "inconclusive", floor))
     both_grow = all(pair.head.amount > _WORTH_A_LOOK * floor for pair in usual)
     needs: Need | None = "scrutiny" if both_grow and not _has_failed(samples) else None
-    return Finding(_leak(usual, "unchanged", floor), needs)
+    return Finding(_leak(usual, "unchanged", max(floors)), needs)
 
 
 def _pairs(samples: Sequence[CostSample], *, scrutiny: bool) -> list[_Pair]:

@@ -38,5 +38,5 @@ class Surroundings(Record):
     """Seconds to load the suite, less the libraries that a quick start finds loaded."""
     set_up: float = Field(default=0, ge=0, le=1e9)
     """Seconds from the start of the benchmark's set-up to its first call."""
-    unfinished: int = Field(default=0, ge=0, le=10**9)
-    """Threads, child processes and asyncio tasks that were still at work when a call returned."""
+    unfinished: tuple[int, ...] = ()
+    """For a few blocks, the threads, processes and asyncio tasks still at work at their end."""

@@ -11,7 +11,7 @@ class Place(Record):
     """A line at head, and what its function added to one metric."""
 
     metric: str
-    """`time`, `memory` or `gpu_memory`."""
+    """`time`, `memory`, `gpu_memory`, `leak` or `gpu_leak`."""
     file: str
     """Relative to the repository."""
     line: int = Field(ge=1)
@@ -19,7 +19,7 @@ class Place(Record):
     function: str
     """Its qualified name."""
     added: float
-    """Seconds per call, or bytes at the peak."""
+    """Seconds per call, bytes at the peak, or bytes that each call keeps."""
     share: float
     """The fraction of all that was added."""
     changed: Literal["function", "file", "nothing"]

@@ -7,27 +7,31 @@ import gc
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from . import devices, shuffling, system
+from .bounded import BoundedCaches
 from .calls import Calls
 from .channel import STACK, Channel, Message, Orders
-from .clock import Stopwatch, now
+from .clock import Lap, Stopwatch, now
 from .exceptions import Skip, describe
 from .libraries import Libraries
-from .probes import Probes
+from .probes import CallLog, Probes
 from .provenance import Provenance
 from .suites.found import Found
 from .tracing.call_tree import CallTree
 from .tracing.holders import Holders
 from .tracing.operators import count_operators
 from .tracing.tracer import Helpers, Watching
+from .unfinished import Lookout
 from .warm_up import warm_up
 
 _REPORTED_PACKAGES = ("torch", "numpy", "pytest")
 _MOST_LABELS, _LONGEST_LABEL = 20, 200
+_LOOKS = 4  # blocks after which to look for work that is still running
 
 
 class Session:
@@ -46,6 +50,11 @@ class Session:
         self._measured = False
         self._results: Message = {}
         self._holders: Holders | None = None  # while a benchmark is weighed
+        self._bounded: BoundedCaches | None = None  # once what calls keep is counted
+        self._log = CallLog()
+        self._stopwatch = Stopwatch()
+        self._stage_began = self._net_time()  # of loading the suite, and then of each set-up
+        self._surroundings: Message = {}
 
     def importing(self, path: str) -> None:
         """Name the file, so that the controller knows whom to blame if this process dies."""
@@ -68,13 +77,15 @@ class Session:
     def measure(self, calls: Calls, *, timed: bool = True) -> Any:
         """Run blocks of `calls` as the controller asks. Returns the last call's result."""
         stopwatch = Stopwatch()
-        self.seconds_per_call, calls_made = [], 0
+        self.seconds_per_call, self._log = [], CallLog()
         try:
             self._open(calls, stopwatch, timed=timed)
             while (request := self._channel.receive())["do"] != "close":
                 self._affinity.set(request.get("core"))
                 if request["do"] == "run":
-                    calls_made += self._run_block(calls, stopwatch, request)
+                    self._run_block(calls, stopwatch, request)
+                elif request["do"] == "count_kept":
+                    self._count_kept(calls, stopwatch, request["count"])
                 else:
                     self._watch(calls, request)
             if self._holders:
@@ -82,11 +93,15 @@ class Session:
         finally:
             self._affinity.set(None)
         if not calls.results:  # the test needs one, and no block kept it
-            lap, made = calls.run(stopwatch, 1, keep=True)
-            self.seconds_per_call.append(lap.wall / made)
-            calls_made += made
-        figures = self.probes.figures(calls_made) if timed and not self._holders else {}
-        self._results.update(self.probes.ask(lambda probe: probe.for_done(calls)), figures=figures)
+            self._note_block(*calls.run(stopwatch, 1, keep=True))
+        if timed and not self._holders:
+            self._results["figures"] = self.probes.figures(self._log.calls_made)
+            # A single call's cost is its time, and a command's are those of other processes.
+            if not calls.once and calls.outside_peak is None:
+                self._results["costs"] = self.probes.costs(self._log)
+        self._results.setdefault("figures", {})
+        self._results.update(self.probes.ask(lambda probe: probe.for_done(calls)))
+        self._results["surroundings"] = self._surroundings
         self._measured = True
         return calls.results.pop()
 
@@ -106,6 +121,7 @@ class Session:
 
     def _ready(self) -> None:
         found = self.found
+        self._surroundings["imports"] = self._since_stage_began()
         # Again, because pytest installs a handler of its own.
         system.dump_stack_on_signals(Path(self.orders.folder, STACK))
         foreign = self._provenance.foreign_modules()
@@ -139,6 +155,7 @@ class Session:
         error, skip = None, None
         try:
             self.probes.tell("begin")
+            self._stage_began, self._surroundings["unfinished"] = self._net_time(), []
             self._holders = Holders(self.orders) if request["weigh"] else None
             with self._holders or contextlib.nullcontext():
                 runner()
@@ -169,6 +186,23 @@ class Session:
             tallies = count_operators(calls, self.orders.checkout, compiled=request["compiled"])
             self._channel.send("counted", tallies=tallies)
 
+    def _count_kept(self, calls: Calls, stopwatch: Stopwatch, count: int) -> None:
+        """Say what `count` more calls keep, apart from what they put in bounded caches."""
+        if self._bounded is None:
+            self._bounded = BoundedCaches()
+            calls.run(stopwatch, 1, keep=True)
+        self.probes.tell("warmed_up")
+        lap, made = calls.run(stopwatch, max(1, count // (calls.round_size or 1)), keep=True)
+        self._bounded.drop_new_entries()
+        self._note_block(lap, made)
+        self._channel.send("kept", costs=self.probes.costs(replace(self._log, calls_made=made)))
+
+    def _net_time(self) -> float:
+        return now() - self._stopwatch.queued()
+
+    def _since_stage_began(self) -> float:
+        return max(0.0, self._net_time() - self._stage_began)
+
     def _state(self) -> Message:
         return {
             "libraries": self._libraries.newly_loaded(),
@@ -178,14 +212,18 @@ class Session:
 
     def _open(self, calls: Calls, stopwatch: Stopwatch, *, timed: bool) -> None:
         """Warm the benchmark up or, if it is not timed, make its one call."""
-        compiled = False
+        compiled, modules = False, len(sys.modules)
+        self._surroundings["set_up"] = self._since_stage_began()
         if not timed:
             calls.run(stopwatch, 1, keep=True)
         elif not calls.once:
-            compiled = warm_up(partial(calls.run, stopwatch, 1), calls.warmup_rounds)
+            compiled = warm_up(partial(self._warm_up_call, calls, stopwatch), calls.warmup_rounds)
+        self._log.prepared = compiled or len(sys.modules) > modules
         probed = self.probes.ask(lambda probe: probe.for_opened(calls))
         if timed and not self._holders:
             self.probes.tell("warmed_up")
+        if timed:
+            calls.results.clear()
         self._channel.send(
             "opened",
             timed=timed,
@@ -195,13 +233,30 @@ class Session:
             **probed,
         )
 
-    def _run_block(self, calls: Calls, stopwatch: Stopwatch, request: Message) -> int:
+    def _warm_up_call(self, calls: Calls, stopwatch: Stopwatch) -> None:
+        """Its result is kept as the last call's will be, which then does not look like a leak."""
+        lap, made = calls.run(stopwatch, 1, keep=True)
+        if not self._log.laps:  # a round may have a set-up of its own
+            self._surroundings["set_up"] = max(0.0, self._since_stage_began() - lap.net)
+        self._log.laps.append((lap.net, made))
+
+    def _run_block(self, calls: Calls, stopwatch: Stopwatch, request: Message) -> None:
+        keep, looks = request["keep"] or calls.once, self._surroundings["unfinished"]
+        lookout = Lookout() if len(looks) < _LOOKS else None
         start = now()
-        block = partial(calls.run, stopwatch, request["count"], keep=request["keep"] or calls.once)
+        block = partial(calls.run, lookout or stopwatch, request["count"], keep=keep)
         lap, made = shuffling.at_depth(request["depth"], block)
+        elapsed = now() - start
+        if lookout:
+            elapsed -= lookout.spent
+            looks.append(lookout.unfinished or 0)
+        self._note_block(lap, made)
+        self._channel.send("ran", calls=made, elapsed=elapsed, **vars(lap))
+
+    def _note_block(self, lap: Lap, made: int) -> None:
         self.seconds_per_call.append(lap.wall / made)
-        self._channel.send("ran", calls=made, elapsed=now() - start, **vars(lap))
-        return made
+        self._log.laps.append((lap.net, made))
+        self._log.calls_made += made
 
 
 def _plain(value: object) -> object:

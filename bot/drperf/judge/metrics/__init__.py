@@ -5,7 +5,7 @@ from importlib import import_module
 
 from drperf.judge.directions import directed
 from drperf.judge.finding import Finding
-from drperf.judge.metrics.kinds import CostMetric, MetricKind, PeakMetric, ValueMetric
+from drperf.judge.metrics.kinds import CostMetric, LeakMetric, MetricKind, PeakMetric, ValueMetric
 from drperf.model import Failure, Samples, Thresholds, ValueSamples
 from drperf.units.quantities import quantity_of
 
@@ -22,6 +22,7 @@ def _declared() -> dict[str, MetricKind]:
 METRICS = _declared()
 PEAKS = {name: kind for name, kind in METRICS.items() if isinstance(kind, PeakMetric)}
 COSTS = {name: kind for name, kind in METRICS.items() if isinstance(kind, CostMetric)}
+LEAKS = {name: kind for name, kind in METRICS.items() if isinstance(kind, LeakMetric)}
 
 
 def threshold_of(thresholds: Thresholds, benchmark: str, metric: str) -> float:

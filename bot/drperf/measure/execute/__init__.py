@@ -11,8 +11,9 @@ from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.execute.logs import Logs
 from drperf.measure.execute.pairs import PairRunner, Slot
 from drperf.measure.execute.profiling import Profiler
+from drperf.measure.execute.scrutinising import scrutinise
 from drperf.measure.machine import describe_machine
-from drperf.measure.plan.attempts import Attempt, Check, Pair, Part, Profile, Recompile
+from drperf.measure.plan.attempts import Attempt, Check, Pair, Part, Profile, Recompile, Scrutiny
 from drperf.measure.plan.history import Collected
 from drperf.measure.plan.odds import AFFORDABLE, FAILS_EVERY_TIME
 from drperf.measure.plan.outcomes import BadStart, Failed, Measured, NoRoom, Outcome
@@ -56,6 +57,8 @@ class Executor:
                     return self._pair(attempt, limits, slot)
                 case Check():
                     return self._check(attempt, limits)
+                case Scrutiny():
+                    return scrutinise(self.pool, attempt, limits)
                 case Profile():
                     return self._profiler.profile(attempt, limits)
                 case Recompile():

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from drperf.judge.surroundings import leaves_work
 from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.execute.room import why_no_room
 from drperf.measure.execute.turns import Turns
@@ -62,6 +63,9 @@ class PairRunner:
         else:
             times, readouts = self._together(pair, workers, turns, slot)
         seconds = time.monotonic() - began
+        surroundings = {side: each.surroundings for side, each in readouts.items()}
+        if any(leaves_work([surroundings], side) for side in readouts):
+            self._pool.stop()  # or what one side has left running would slow its next benchmark
         self._gpu.wait_if_disturbed()
         # Suites fall back to the CPU without a word.
         if pair.expects_gpu and not any(worker.started_gpu for worker in workers):

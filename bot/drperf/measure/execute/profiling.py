@@ -9,18 +9,21 @@ from drperf.explain.memory import memory_places
 from drperf.explain.sources import Sources
 from drperf.explain.time import TimeBlame, Trace
 from drperf.explain.traces import Held, Tally
+from drperf.judge.metrics import LEAKS
 from drperf.measure.execute.turns import Turns
 from drperf.measure.plan.attempts import Profile
 from drperf.measure.plan.outcomes import Profiled
 from drperf.measure.stops import NotMeasured, WrongCode
 from drperf.measure.workers.pool import Pool
 from drperf.measure.workers.worker import Limits, Worker
-from drperf.model import Explanation, Metric
+from drperf.model import Explanation, Metric, Place
 from drperf.workspace.trees import Tree
 
 _MOST_ROUNDS, _TRACING_TIME, _TRACED_BLOCK = 9, 0.15, 0.0005
 _CALLS_FOR_STALLS = 64
 _MOST_CALLS_FOR_LEAKS, _TIME_FOR_LEAKS = 20, 0.1
+# Residence moves by pages, and by more for other reasons, so a flagged leak is let grow a while.
+_BYTES_TO_PLACE, _TIME_TO_PLACE, _MOST_CALLS_TO_PLACE = 32 * 2**20, 2.0, 2000
 
 Trees = tuple[Tree, ...]  # base's, then head's
 
@@ -39,6 +42,8 @@ class Profiler:
         try:
             if profile.metric == "time" and isinstance(profile.symptom, Metric):
                 return self._time(profile, profile.symptom, trees, limits)
+            if profile.metric in LEAKS and isinstance(profile.symptom, Metric):
+                return self._leak(profile, profile.symptom, trees, limits)
             return self._memory(profile, trees, limits)
         except (NotMeasured, WrongCode):
             self._pool.stop()
@@ -74,22 +79,39 @@ class Profiler:
             places = memory_places(sources, profile.metric, base, head, added, None)
         else:
             places = memory_places(sources, profile.metric, base, head, None, symptom)
-        ran = (sources.key("head", file, line) for file, line in head.ran)
-        ran_changed = any(sources.changed(key) == "function" for key in ran)
-        return Profiled(Explanation(places=places, ran_changed_code=ran_changed or None))
+        return _held_by(places, sources, head)
 
-    def _weigh(self, profile: Profile, tree: Tree, limits: Limits) -> Held:
-        """What one side holds, after a few calls, since a leak takes those to show."""
+    def _leak(self, profile: Profile, metric: Metric, trees: Trees, limits: Limits) -> Profiled:
+        """After enough calls, what they have kept is most of the growth of the peak."""
+        per_call = max((metric.head or 0) - (metric.base or 0), 1)
+        affordable = _TIME_TO_PLACE * profile.pace.calls / max(profile.pace.block, 1e-6)
+        calls = max(3, int(min(_BYTES_TO_PLACE / per_call, affordable, _MOST_CALLS_TO_PLACE)))
+        base, head = (self._weigh(profile, tree, limits, calls) for tree in trees)
+        sources, peak = self._sources[trees], LEAKS[profile.metric].peak
+        places = tuple(
+            place.model_copy(update={"metric": profile.metric, "added": place.share * per_call})
+            for place in memory_places(sources, peak, base, head, calls * per_call, None)
+        )
+        return _held_by(places, sources, head)
+
+    def _weigh(self, profile: Profile, tree: Tree, limits: Limits, calls: int = 0) -> Held:
+        """What one side holds after `calls`, or else after the few that a leak takes to show."""
         (worker,) = self._pool.start((tree,), profile.files, limits)
         with contextlib.suppress(NotMeasured):  # what it held until then is the answer
             worker.open(profile.name, weigh=True)
             repeats = worker.opened.timed and not worker.opened.once
             stop_at = time.monotonic() + _TIME_FOR_LEAKS
-            for _ in range(_MOST_CALLS_FOR_LEAKS if repeats else 0):
-                if time.monotonic() < stop_at:
+            for _ in range((calls or _MOST_CALLS_FOR_LEAKS) if repeats else 0):
+                if calls or time.monotonic() < stop_at:
                     worker.run(1)
             worker.close()
         return worker.held()
+
+
+def _held_by(places: tuple[Place, ...], sources: Sources, head: Held) -> Profiled:
+    ran = (sources.key("head", file, line) for file, line in head.ran)
+    ran_changed = any(sources.changed(key) == "function" for key in ran)
+    return Profiled(Explanation(places=places, ran_changed_code=ran_changed or None))
 
 
 def _trace(

@@ -95,6 +95,19 @@ class Recompile:
 
 
 @dataclass(frozen=True)
+class Scrutiny:
+    """Confirm a first call, or else leaks, with each side in a process that runs nothing else."""
+
+    name: str
+    lineup: Lineup
+    metrics: tuple[str, ...]
+    files: tuple[str, ...] | None
+    calls: int = 1  # over which a leak showed
+    kept: float = 0  # the most bytes per call that it showed
+    brief: bool = False  # both sides grew alike, so base is not worth a long watch
+
+
+@dataclass(frozen=True)
 class Profile:
     """Find the lines behind a metric that got worse, or behind running out of memory."""
 
@@ -107,4 +120,4 @@ class Profile:
     compiled: bool
 
 
-Attempt = Pair | Check | Recompile | Profile
+Attempt = Pair | Check | Recompile | Scrutiny | Profile

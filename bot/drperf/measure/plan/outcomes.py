@@ -4,7 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from drperf.judge.metrics.kinds import Probed
-from drperf.model import Explanation, Failure, FailureKind, GpuLoad, Labels, Side, Stack, TimeSample
+from drperf.model import (
+    Cost,
+    CostSample,
+    Explanation,
+    Failure,
+    FailureKind,
+    GpuLoad,
+    Labels,
+    Side,
+    Stack,
+    Surroundings,
+    TimeSample,
+)
 
 RUNNER_FAULTS: tuple[FailureKind, ...] = ("shm", "compiler", "disk", "driver")
 
@@ -26,6 +38,8 @@ class Readout:
     units: Mapping[str, str] = field(default_factory=dict)  # of the suite's own among those
     group: str | None = None
     extra_info: Labels = field(default_factory=dict)
+    costs: Mapping[str, Cost] = field(default_factory=dict)  # by metric
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
 
 @dataclass(frozen=True)
@@ -97,6 +111,11 @@ class BadStart:
 
 
 @dataclass(frozen=True)
+class Scrutinised:
+    samples: Mapping[str, CostSample]  # by metric; none if a side failed
+
+
+@dataclass(frozen=True)
 class Profiled:
     explanation: Explanation
     stacks: tuple[Stack, ...] = ()
@@ -105,4 +124,4 @@ class Profiled:
 # Why a side gave no measurement.
 Trouble = Failed | Skipped | Absent
 # `None` is the outcome of an attempt that has nothing to tell.
-Outcome = Measured | Trouble | NoRoom | BadStart | Profiled | None
+Outcome = Measured | Trouble | NoRoom | BadStart | Scrutinised | Profiled | None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 
-from drperf.judge.metrics import PEAKS, exhausted_by
+from drperf.judge.metrics import LEAKS, PEAKS, exhausted_by
 from drperf.measure.plan.attempts import BaseCannotRun, Part, Profile
 from drperf.measure.plan.history import AnyHistory
 from drperf.measure.plan.outcomes import Measured, Profiled
@@ -45,7 +45,7 @@ def _profiles_of(history: AnyHistory, result: Result) -> Iterator[Profile]:
     symptoms: dict[str, Metric | Failure] = {
         name: metric
         for name, metric in result.metrics.items()
-        if metric.verdict == "worse" and (name == "time" or name in PEAKS)
+        if metric.verdict == "worse" and (name == "time" or name in PEAKS or name in LEAKS)
     }
     if result.status == "new_failure" and result.failure and result.failure.kind == "oom":
         symptoms[exhausted_by(result.failure).name] = result.failure

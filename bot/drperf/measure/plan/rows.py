@@ -8,6 +8,7 @@ from drperf.judge.rule import FEWEST_PAIRS
 from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile
 from drperf.measure.plan.history import AnyHistory
 from drperf.measure.plan.outcomes import Failed, Measured, Readout, Skipped, Trouble
+from drperf.measure.plan.scrutiny import costs_of, surroundings_of
 from drperf.model import Failure, Measurement, Samples, Side, Status, TimeSample
 
 
@@ -49,6 +50,8 @@ def sampled_row(history: AnyHistory, lineup: Lineup) -> Measurement:
         "schedule": lineup.schedule,
         "gpu_load": max(loads, key=lambda load: load.head, default=None),
         "extra_info": {side: each.extra_info for side, each in readouts if each.extra_info},
+        "costs": costs_of(history, lineup),
+        "surroundings": surroundings_of(history, lineup),
     }
     samples = dict(samples_of(passed))
     before, after = times_around_recompiling(history, lineup)

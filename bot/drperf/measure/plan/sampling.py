@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from drperf.judge.finding import Finding, Need
 from drperf.judge.metrics import PEAKS, findings
-from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile
+from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile, Scrutiny
 from drperf.measure.plan.history import AnyHistory, Policy
 from drperf.measure.plan.outcomes import Pace
 from drperf.measure.plan.rows import sampled_row, samples_of, times_around_recompiling
+from drperf.measure.plan.scrutiny import next_scrutiny
 from drperf.model import Measurement
 
 _COSTLY_PAIR = 60.0  # seconds
@@ -18,7 +19,7 @@ _QUICK_GRACE, _QUICK_SLACK = 30.0, 10  # seconds, and a multiple of the longest 
 
 def next_sample(
     history: AnyHistory, lineup: Lineup, policy: Policy
-) -> Pair | Recompile | Measurement:
+) -> Pair | Recompile | Scrutiny | Measurement:
     passed = history.passed(lineup)
     if not passed:
         return pair_of(history, lineup, for_peaks="full_start", long=True)
@@ -40,7 +41,7 @@ def next_sample(
     if changed and not before and any(each.compiled for _, each in history.passed()):
         # One lucky choice by the autotuner would stand behind every pair so far.
         return Recompile(history.name)
-    return sampled_row(history, lineup)
+    return next_scrutiny(history, lineup, policy) or sampled_row(history, lineup)
 
 
 def pair_of(history: AnyHistory, lineup: Lineup, *, for_peaks: Need | None, long: bool) -> Pair:

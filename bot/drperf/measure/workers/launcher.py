@@ -1,8 +1,9 @@
 """Starting a worker's process, afresh or from a fork server."""
 
+import contextlib
 import random
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from drperf.measure.machine import usable_cores
@@ -19,7 +20,7 @@ _PASSES_FOR_A_SERVER = 6
 class Launcher:
     def __init__(self, workspace: Workspace, threads: int | None) -> None:
         self._may_fork = True
-        self._cache_generation = 0  # names the folders for compiled code
+        self._cache_generation = self._generations = 0  # names the folders for compiled code
         self._workspace = workspace
         self._threads = threads and min(threads, usable_cores())
         script = [str(STARTUP / "drperf_launch.py"), str(workspace.scratch / "pyc")]
@@ -72,7 +73,17 @@ class Launcher:
         return start(self._execute, self._common)
 
     def forget_compiled_code(self) -> None:
-        self._cache_generation += 1
+        self._cache_generation = self._generations = self._generations + 1
+
+    @contextlib.contextmanager
+    def cold_caches(self) -> Iterator[None]:
+        """Workers started in here compile anew, and later ones find what was compiled before."""
+        usual = self._cache_generation
+        self.forget_compiled_code()
+        try:
+            yield
+        finally:
+            self._cache_generation = usual
 
     def learn_from(self, worker: Worker) -> None:
         self._libraries[worker.side] |= dict.fromkeys(worker.libraries)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from drperf.explain.traces import Elapsed, Tally, TracedFunction
-from drperf.model import Bytes, Labels, Record
+from drperf.model import Bytes, Cost, Labels, Record, Surroundings
 
 
 class Raised(Record):
@@ -110,6 +110,8 @@ class Done(WorkerState):
     peak: Bytes | None = None
     gpu: GpuUse | None = None
     figures: dict[str, float] = Field(default_factory=dict)  # from probes, by metric
+    costs: dict[str, Cost] = Field(default_factory=dict)  # the same
+    surroundings: Surroundings = Surroundings()
     values: dict[str, Value] = Field(default_factory=dict)  # the suite's own
     group: str | None = None
     extra_info: Labels = Field(default_factory=dict)
@@ -126,6 +128,11 @@ class Counted(Record):
     tallies: tuple[Tally, ...]
 
 
+class Kept(Record):
+    event: Literal["kept"]
+    costs: dict[str, Cost]
+
+
 class Serving(Record):
     usable: bool
 
@@ -138,5 +145,5 @@ class Reaped(Record):
     status: int | None
 
 
-Reply = Unusable | Importing | Ready | GpuFound | Opened | Block | Traced | Counted | Done
+Reply = Unusable | Importing | Ready | GpuFound | Opened | Block | Traced | Counted | Kept | Done
 REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="event")])

@@ -25,6 +25,7 @@ from drperf.measure.workers.replies import (
     GpuFound,
     GpuUse,
     Importing,
+    Kept,
     Opened,
     Ready,
     Reply,
@@ -32,10 +33,11 @@ from drperf.measure.workers.replies import (
     Unusable,
     WorkerState,
 )
+from drperf.model import Cost
 from drperf.worker.startup.drperf_launch import TOO_OLD
 from drperf.workspace.trees import Tree
 
-Expected = TypeVar("Expected", Opened, Block, Traced, Counted)
+Expected = TypeVar("Expected", Opened, Block, Traced, Counted, Kept)
 
 # A short --timeout is meant for benchmarks, not for importing torch on a cold disk.
 _SHORTEST_START = 30.0
@@ -155,6 +157,11 @@ class Worker:
         self.process.send({"do": "count", "compiled": compiled})
         return self._expect(Counted, watch=bool(self.limits.memory)).tallies
 
+    def count_kept(self, count: int) -> dict[str, Cost]:
+        """What `count` more calls keep. It tampers with caches, so the test must not be closed."""
+        self.process.send({"do": "count_kept", "count": count})
+        return self._expect(Kept, watch=bool(self.limits.memory)).costs
+
     def held(self) -> Held:
         """For a benchmark that was opened with `weigh`, however it ended."""
         try:
@@ -175,7 +182,7 @@ class Worker:
         probed["memory"] = self._host_peak(done.peak)
         probed["gpu_memory"] = Probed(gpu.allocated or 0, gpu.leftovers) if gpu else Probed(0)
         units = {name: found.unit for name, found in own.items()}
-        return Readout(probed, units, done.group, done.extra_info)
+        return Readout(probed, units, done.group, done.extra_info, done.costs, done.surroundings)
 
     def find_gpu(self) -> GpuFound:
         self.process.send({"do": "find_gpu"})

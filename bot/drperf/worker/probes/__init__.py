@@ -22,11 +22,25 @@ import gc
 import math
 import pkgutil
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Literal
 
 from ..calls import Calls
 from ..channel import Message
+
+
+@dataclass
+class CallLog:
+    """The calls that one benchmark has made."""
+
+    laps: list[tuple[float, int]] = field(default_factory=list)  # seconds and calls, from the first
+    prepared: bool = False  # its warm-up imported modules or ran `torch.compile`
+    calls_made: int = 0  # since `warmed_up`
+
+    def per_call(self, grown: int) -> Message:
+        """The cost of having `grown` by so many bytes since `warmed_up`."""
+        return {"amount": max(0, grown) / self.calls_made, "calls": self.calls_made}
 
 
 class Probe:
@@ -46,6 +60,10 @@ class Probe:
 
     def figure(self, calls_made: int) -> float | None:
         """The metric's value for a timed benchmark, which made `calls_made` since `warmed_up`."""
+        return None
+
+    def cost(self, log: CallLog) -> Message | None:
+        """The keys of a `Cost`. As in `warmed_up`, one call's result is held, and no garbage."""
         return None
 
     # A metric that takes more than one number adds keys of its own to the worker's replies.
@@ -82,6 +100,11 @@ class Probes:
             for metric, figure in found.items()
             if isinstance(figure, (int, float)) and math.isfinite(figure)
         }
+
+    def costs(self, log: CallLog) -> dict[str, Message]:
+        gc.collect()
+        found = {metric: probe.cost(log) for metric, probe in self._probes.items()}
+        return {metric: cost for metric, cost in found.items() if cost}
 
 
 def _declared() -> dict[str, type[Probe]]:

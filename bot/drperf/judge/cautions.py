@@ -1,0 +1,65 @@
+"""Why a benchmark's figures may not mean what they seem to. A caution changes no verdict."""
+
+import math
+import statistics
+from collections.abc import Mapping
+
+from drperf.judge.metrics import COSTS, PEAKS
+from drperf.judge.surroundings import leaves_work
+from drperf.model import Cost, Measurement, Metric
+from drperf.units import format_seconds
+
+_PLAUSIBLE_GAIN = 10
+_NOTABLE_FIRST_CALL = 0.001  # seconds
+# Cold code alone can make a first call some thousands of times slower than a tiny later one.
+_LOOKUP, _LOOKUP_IF_GROWN, _GROWN = 10_000, 1000, 1.5
+_UNFINISHED = "Work goes on in a thread, process or task after the call returns, and is not timed."
+
+
+def cautions_about(measured: Measurement, metrics: Mapping[str, Metric]) -> tuple[str, ...]:
+    if measured.parity:
+        return ()
+    # Each of the first two would explain a huge gain, and says more.
+    caution = (
+        (_UNFINISHED if leaves_work(measured.surroundings) else None)
+        or _cached(measured, metrics)
+        or _huge_gain(metrics)
+    )
+    return (caution,) if caution else ()
+
+
+def _huge_gain(metrics: Mapping[str, Metric]) -> str | None:
+    gains = [
+        metric.magnitude
+        for name, metric in metrics.items()
+        if metric.verdict == "better" and name not in PEAKS and name not in COSTS
+    ]
+    gain = max(filter(math.isfinite, gains), default=1)
+    if gain <= _PLAUSIBLE_GAIN:
+        return None
+    return f"A gain of {gain:,.0f}× is rarely real: check that it still does all of its work."
+
+
+def _cached(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:
+    """Says so if the timed calls seem only to look up what the first worked out."""
+    if (metric := metrics.get("first_call")) is None or metric.verdict == "worse":
+        return None
+    pairs = [(s.base, s.head) for s in measured.costs.get("first_call", ()) if s.head]
+    grew = all(base and head.amount > _GROWN * base.amount for base, head in pairs)
+    factor = _LOOKUP_IF_GROWN if grew else _LOOKUP
+    cached = [(base, head) for base, head in pairs if _is_lookup(head, factor)]
+    # A cache that benchmarks share is filled by whichever runs first, so half will do.
+    if len(cached) < max(2, len(pairs) / 2):
+        return None
+    first = format_seconds(statistics.median(head.amount for _, head in cached))
+    later = format_seconds(statistics.median(head.later for _, head in cached))
+    bases = [base.amount for base, _ in cached if base and grew]
+    on_base = f", against {format_seconds(statistics.median(bases))} on base" if bases else ""
+    return (
+        f"Later calls ({later}) are far cheaper than the first ({first}{on_base}), "
+        "so it may time only a cache."
+    )
+
+
+def _is_lookup(cost: Cost, factor: float) -> bool:
+    return not cost.prepared and cost.amount > max(_NOTABLE_FIRST_CALL, factor * cost.later)
