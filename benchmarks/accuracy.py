@@ -90,6 +90,8 @@ def _figures(trials: list[dict], asv_seconds: dict[str, float]) -> dict[str, str
     seconds = [trial["seconds"] for trial in clean]
     return {
         "No-change PRs flagged": _share(["worse" in t["verdicts"].values() for t in clean]),
+        "No-change PRs incomplete": _share([t["incomplete"] for t in clean]),
+        "No-change PRs with a warning or caution": _share([t["remarks"] > 0 for t in clean]),
         "10% slowdown caught": _share([verdict == "worse" for verdict in said[10]]),
         "5% slowdown caught": _share([verdict == "worse" for verdict in said[5]]),
         "10% improvement recognised": _share([verdict == "better" for verdict in said[-10]]),

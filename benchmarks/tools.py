@@ -30,19 +30,22 @@ class Answer:
     verdicts: dict[str, str]  # worse, better, unchanged or inconclusive
     seconds: float
     peak_memory: int  # of the command's own process
+    incomplete: bool = False
+    remarks: int = 0  # warnings and cautions, which a reader sees although they flag nothing
 
 
 def run_drperf(pull: PullRequest, folder: Path, *flags: str) -> Answer:
     command = ["drperf", "compare", pull.base, pull.head, "--python", sys.executable, *flags]
-    seconds, peak, _ = _timed([*command, "--out", str(folder)], pull.repo, allowed=(0, 1))
-    verdicts = {}
-    for row in json.loads((folder / "report.json").read_text())["benchmarks"]:
+    seconds, peak, _ = _timed([*command, "--out", str(folder)], pull.repo, allowed=(0, 1, 2))
+    report, verdicts = json.loads((folder / "report.json").read_text()), {}
+    for row in report["benchmarks"]:
         said = {metric["verdict"] for metric in row["metrics"].values()}
         if row["status"] != "compared":
             said.add("worse" if row["status"] == "new_failure" else "inconclusive")
         ranked = ("worse", "better", "inconclusive", "unchanged")
         verdicts[row["id"].partition("::test_")[2]] = next(v for v in ranked if v in said)
-    return Answer(verdicts, seconds, peak)
+    remarks = len(report["warnings"]) + sum(len(row["cautions"]) for row in report["benchmarks"])
+    return Answer(verdicts, seconds, peak, report["conclusion"] == "incomplete", remarks)
 
 
 def run_pytest_benchmark(pull: PullRequest, folder: Path) -> Answer:

@@ -26,7 +26,7 @@ COMMON = """
     def case_same(): work()
 """
 BASE = """
-    def case_stall(): work(200_000)
+    def case_stall(): work(50_000)
     case_sleep = case_thread = case_child = case_pool = work
     def case_quick(): pass
     def case_faster(): work(200_000)
@@ -37,7 +37,7 @@ BASE = """
         time.sleep(0.05)
 """
 HEAD = """
-    def case_stall(): work(200_000 if next(calls) % 20 else 20_000_000)
+    def case_stall(): work(50_000 if next(calls) % 60 else 6_000_000)
     def case_sleep():
         work()
         time.sleep(0.003)
@@ -94,3 +94,14 @@ def test_the_sides_took_turns_in_fresh_pairs(outcome):
     (row,) = (row for row in outcome.run["benchmarks"] if row["id"].endswith("('case_same')"))
     assert len(row["time"]) >= 3
     assert all(len(pair["base"]) == len(pair["head"]) > 1 for pair in row["time"])
+
+
+def test_a_flag_rests_on_pairs_from_several_fork_servers(outcome):
+    (row,) = (row for row in outcome.run["benchmarks"] if row["id"].endswith("('case_sleep')"))
+    servers = [pair["server"] for pair in row["time"]]
+    forked = set(servers) - {None}
+    assert servers.count(None) + len(forked) >= 3
+
+
+def test_the_report_says_how_many_calls_were_made(outcome):
+    assert outcome.rows["time_it('case_stall')"]["metrics"]["time"]["calls"] >= 3 * 64

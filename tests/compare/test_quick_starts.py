@@ -121,6 +121,26 @@ def test_each_side_compiles_into_its_own_folder_and_into_a_new_one_when_asked(tm
     assert (len(folders), len(set(folders[:4])), len(set(folders))) == (6, 2, 4)
 
 
+def test_a_fresh_fork_server_has_another_hash_seed(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    suite = """
+        import os
+        print(hash("text"), file=open(os.environ["LOG"], "a"))
+        def time_it(): pass
+    """
+    repo = make_repo(tmp_path / "repo", {"benchmarks/it.py": suite}, {})
+    forked = replace(first_pair("benchmarks/it.py::time_it"), files=("benchmarks/it.py",))
+    log, servers = tmp_path / "log", []
+    with executor(repo, {"LOG": str(log)}) as running:
+        running.collect(together=False)
+        log.write_text("")
+        for pair in (forked, forked, replace(forked, fresh_server=True)):
+            servers.append(running.run(pair, NO_DEADLINE).time.server)
+            running.end_pass()
+    hashes = log.read_text().splitlines()
+    assert (servers, len(set(hashes[:4])), len(set(hashes))) == ([1, 1, 2], 1, 2)
+
+
 def test_a_benchmark_with_one_thread_is_pinned_to_one_core(tmp_path):
     suite = """
         import os

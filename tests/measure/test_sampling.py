@@ -109,3 +109,9 @@ def test_a_schedule_that_the_user_chose_holds_from_the_first_pair():
     assert row.schedule == "one_at_a_time"
     assert all(pair.own_processes for pair in pairs)
     assert all(sample.alone for sample in row.memory)
+
+
+@pytest.mark.parametrize(("head", "fresh"), [(0.01, False), (0.02, True), (0.005, True)])
+def test_a_change_in_sight_asks_for_fresh_fork_servers(head, fresh):
+    _, attempts = play(then=passes(time=(0.01, head)))
+    assert {pair.fresh_server for pair in attempts[1:]} == {fresh}
