@@ -11,7 +11,9 @@ from drperf.model import Failure, Measurement
 from drperf.text import plural
 from drperf.units import format_seconds
 
-NEVER_STARTED = "pytest starts on neither side, so none of its benchmarks ran. Check `pytest-args`."
+NEVER_STARTED = (
+    "pytest, given `pytest-args`, starts on neither side, so none of its benchmarks ran."
+)
 _MOST_NAMED = 3
 
 

@@ -18,6 +18,7 @@ _PLUGIN_OVERRIDES: dict[str, dict[str, object]] = {
         "benchmark_only": True,
         "benchmark_disable": False,
         "benchmark_enable": True,
+        "benchmark_timer": "time.perf_counter",  # unused, but a patched one may not load by name
         "benchmark_compare": [],
         "benchmark_compare_fail": None,
     },
