@@ -212,6 +212,11 @@ def test_a_row_with_no_baseline_is_not_said_to_be_unaffected(status):
             "1 slowdown, 1 memory increase",
             "20% slower and use 40% more memory",
         ),
+        (
+            {"time": timing(1.2, "worse"), "memory": memory(1.4, "worse"), "leak": LEAK},
+            "1 slowdown, 1 memory increase, 1 memory leak",
+            "20% slower, use 40% more memory and keep 100 KiB of memory a call",
+        ),
     ],
 )
 def test_the_first_sentence_names_the_metric_and_the_benchmark_once(metrics, headline, outcome):

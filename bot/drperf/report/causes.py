@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from drperf.model import Count, Place, Result
+from drperf.report.effects import LEAKS
 from drperf.report.figures import format_value, label, unit_of
 
 _MOST_CAUSES, _MOST_COUNTS, _MOST_NAMES = 5, 3, 3
@@ -68,6 +69,8 @@ def _effect(place: Place) -> str:
     added = format_value(place.added, unit_of(place.metric))
     if place.metric == "time":
         return f"+{added} per call ({place.share:.0%} of the slowdown)"
+    if place.metric in LEAKS:
+        return f"+{added} kept per call"
     return f"+{added} of {label(place.metric)}"
 
 

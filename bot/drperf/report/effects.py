@@ -21,7 +21,7 @@ REGRESSIONS = {
     "×": "broken parity rule",
     "": "other regression",
 }
-_LEAKS = ("leak", "gpu_leak")
+LEAKS = ("leak", "gpu_leak")
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def by_kind(found: Iterable[Change]) -> dict[str, list[Change]]:
 
 def _size(change: Change) -> tuple[float, float]:
     metric = change.metric
-    factor = 1 if change.name in _LEAKS else metric.magnitude
+    factor = 1 if change.name in LEAKS else metric.magnitude
     return factor, abs((metric.head or 0) - (metric.base or 0))
 
 
@@ -109,8 +109,8 @@ def _joined(clauses: Iterable[_Clause], name: Callable[[str], str]) -> tuple[Eff
     for ids, outcome in clauses:
         merged.setdefault(frozenset(ids), (ids[0], []))[1].append(outcome)
     return tuple(
-        Effect(name(worst), len(ids), " and ".join(outcomes))
-        for ids, (worst, outcomes) in merged.items()
+        Effect(name(worst), len(ids), " and ".join(filter(None, [", ".join(others), last])))
+        for ids, (worst, [*others, last]) in merged.items()
     )
 
 
@@ -121,7 +121,7 @@ def _outcome(alike: list[Change], *, worse: bool) -> str:
     up_to, more = "up to " if several else "", "more" if worse else "less"
     base, head = (format_value(value, metric.unit) for value in (metric.base, metric.head))
     memory = "GPU memory" if name in ("gpu_memory", "gpu_leak") else "memory"
-    if name in _LEAKS:
+    if name in LEAKS:
         kept = format_value(abs((metric.head or 0) - (metric.base or 0)), metric.unit)
         link = "of" if worse and not metric.base else more
         return f"keep {up_to}{kept} {link} {memory} a call"

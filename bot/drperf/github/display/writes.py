@@ -95,4 +95,4 @@ def _is_news(report: Report) -> bool:
     groups = group_results(report)
     if report.conclusion != "pass" or groups["improved"] or groups["suspect"] or groups["fixed"]:
         return True
-    return any(map(is_news, report.benchmarks))
+    return bool(report.warnings) or any(map(is_news, report.benchmarks))
