@@ -39,6 +39,11 @@ CASES = {
     "1 s call, no change": ("work(60_000_000)", "work(60_000_000)", "unchanged"),
     "Every 20th 2 ms call 5× slower": ("work(120_000)", _STALL.format(120_000), "worse"),
     "Every 20th 30 ms call 5× slower": ("work(2_000_000)", _STALL.format(2_000_000), "worse"),
+    "Every 60th 2 ms call waits 50 ms": (
+        "work(120_000)",
+        "work(120_000); next(calls) % 60 or time.sleep(0.05)",
+        "worse",
+    ),
     "An added 0.3 ms sleep": ("work(120_000)", "work(120_000); time.sleep(0.0003)", "worse"),
     "Two threads become one": ("in_threads(2, digest)", "digest(); digest()", "worse"),
     "20% more work, in a thread": ("work(10**6)", "in_threads(1, work, 1_200_000)", "worse"),

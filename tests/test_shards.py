@@ -72,7 +72,8 @@ def test_the_plan_overrules_what_the_shards_say():
 def test_the_false_alarm_correction_counts_the_whole_suite():
     small = shard(1, 1, ids=IDS[:1], ratio=1.06)
     large = small.model_copy(update={"suite_size": 1000})
-    assert [judge(run, Thresholds()).conclusion for run in (small, large)] == ["fail", "pass"]
+    rows = [judge(run, Thresholds()).benchmarks[0] for run in (small, large)]
+    assert [row.metrics["time"].verdict for row in rows] == ["worse", "inconclusive"]
 
 
 def test_shards_are_measured_apart_and_reported_together(tmp_path):
