@@ -8,7 +8,7 @@ from dataclasses import replace
 from drperf.measure.execute import Executor
 from drperf.measure.execute.pairs import Slot
 from drperf.measure.ledger import Ledger
-from drperf.measure.plan.attempts import Attempt, Check, Pair, Profile
+from drperf.measure.plan.attempts import Attempt, Check, Pair, Profile, Scrutiny
 from drperf.measure.plan.history import went_wrong_quickly
 from drperf.measure.plan.outcomes import Failed, Profiled
 from drperf.measure.progress import Progress
@@ -102,8 +102,9 @@ class Scheduler:
         self._save()
 
     def _follow_up(self, name: str, slot: Slot) -> None:
-        """Only pairs wait for the next pass."""
-        while (upcoming := self._ledger.upcoming([name])) and not isinstance(upcoming[0], Pair):
+        """Pairs wait for the next pass. So does a scrutiny, which would end this one's workers."""
+        waiting = Pair | Scrutiny
+        while (upcoming := self._ledger.upcoming([name])) and not isinstance(upcoming[0], waiting):
             self._run(upcoming[0], slot)
 
     def _run(self, attempt: Attempt, slot: Slot) -> None:
