@@ -4,18 +4,24 @@ The pairs that time needs can only raise a suspicion, because their workers are 
 short-lived. A scrutiny, in processes that run nothing else, then confirms it or clears it.
 """
 
+import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from drperf.judge.estimate import estimate
 from drperf.judge.finding import Finding, Need
-from drperf.judge.rule import FEWEST_PAIRS
+from drperf.judge.rule import FEWEST_PAIRS, interval
 from drperf.model import Cost, CostSample, Metric, Verdict
 
 _VERDICTS: dict[int, Verdict] = {1: "worse", -1: "better", 0: "unchanged"}
 _FAILED = "It did not run in a process of its own, so the change is unconfirmed."
 # What makes every call slower makes the first slower by about as much, or by up to this multiple.
 _COLD_CALL = 1.5
+# How first calls differ between processes. A short one is mostly page faults, and varies more.
+_SPREAD, _SHORT_CALL_SPREAD = 0.1, 0.4
+_SHORT_CALL, _INSTANT = 0.01, 1e-12  # seconds
 # A cache that is still filling on base could hide a leak of head's. This many floors earn a look.
 _WORTH_A_LOOK = 10
 # However few the calls, this many floors of bytes come and go in a process's own bookkeeping.
@@ -51,7 +57,7 @@ def judge_first_call(samples: Sequence[CostSample], threshold: float, floor: flo
     verdict = _majority(found)
     if len(found) % 2 and not verdict:  # one more pair breaks a tie
         return Finding(_first_call(close, "unchanged", threshold))
-    if verdict and found.count(verdict) >= FEWEST_PAIRS:
+    if verdict and (found == [verdict] * 2 or found.count(verdict) >= FEWEST_PAIRS):
         return Finding(_first_call(close, _VERDICTS[verdict], threshold))
     suspect = close or [pair for pair, way in zip(usual, seen, strict=True) if way]
     return _unconfirmed(samples, _first_call(suspect, "inconclusive", threshold))
@@ -95,8 +101,7 @@ def _typical(pairs: Sequence[_Pair]) -> _Pair:
 
 def _first_call(pairs: Sequence[_Pair], verdict: Verdict, threshold: float) -> Metric:
     base, head = (cost.amount for cost in _typical(pairs))
-    ratios = [max(pair.head.amount, 1e-12) / max(pair.base.amount, 1e-12) for pair in pairs]
-    ratio = head / base if min(base, head) >= 1e-12 else None
+    ratio = head / base if min(base, head) >= _INSTANT else None
     # Beside "unchanged", a change that is below the floor or is the time's own would mislead.
     misleads = verdict == "unchanged" and abs(head - base) > threshold * min(base, head)
     return Metric(
@@ -104,10 +109,17 @@ def _first_call(pairs: Sequence[_Pair], verdict: Verdict, threshold: float) -> M
         base=base,
         head=head,
         ratio=None if misleads else ratio,
-        interval=(min(ratios), max(ratios)) if verdict == "inconclusive" and ratio else None,
+        interval=_interval(pairs, ratio) if ratio and verdict != "unchanged" else None,
         verdict=verdict,
         samples=len(pairs),
     )
+
+
+def _interval(pairs: Sequence[_Pair], ratio: float) -> tuple[float, float]:
+    seconds = [[max(cost.amount, _INSTANT) for cost in pair] for pair in pairs]
+    spread = _SPREAD if min(map(min, seconds)) > _SHORT_CALL else _SHORT_CALL_SPREAD
+    change = estimate([math.log(head / base) for base, head in seconds], spread)
+    return interval(replace(change, centre=math.log(ratio)))
 
 
 def _leak(pairs: Sequence[_Pair], verdict: Verdict, floor: float) -> Metric:
