@@ -19,7 +19,7 @@ SUITE = """
         benchmark(lib.CASES[name]())
 """
 LIBRARY = """
-    import torch
+    import collections, torch
 
     DEVICE = "cuda"
 
@@ -32,6 +32,10 @@ LIBRARY = """
 
     def temporary(size):
         return lambda: torch.zeros(size, dtype=torch.uint8, device=DEVICE)
+
+    def keeping(size, most):
+        kept, work = collections.deque(maxlen=most), products(5)
+        return lambda: (kept.append(torch.zeros(size, dtype=torch.uint8, device=DEVICE)), work())
 
     def capacity():
         return torch.cuda.get_device_properties(0).total_memory
@@ -52,14 +56,15 @@ LIBRARY = """
         grows=lambda: temporary({2} * 2**20),
         oom=lambda: temporary({3}),
         bad_index=lambda: lookup({4}),
+        leaks=lambda: keeping(102_400, {5}),
         fits_once=lambda: resident(0.6),
         same_small=lambda: products(20, 64),
         same_medium=lambda: products(20, 512),
         same_large=lambda: products(10),
     )
 """
-BASE = LIBRARY.format(20, 10, 256, 2**20, 0)
-HEAD = LIBRARY.format(21, 20, 512, "2 * capacity()", 99)
+BASE = LIBRARY.format(20, 10, 256, 2**20, 0, 1)
+HEAD = LIBRARY.format(21, 20, 512, "2 * capacity()", 99, None)
 TIMER = """
 import lib, torch.utils.benchmark as benchmark
 timer = benchmark.Timer("call()", globals={"call": lib.CASES["same_large"]()})
@@ -127,6 +132,12 @@ def test_memory_growth_is_flagged(outcome, figure):
     assert (memory["verdict"], growth) == ("worse", pytest.approx(256, abs=2))
 
 
+def test_a_leak_is_flagged(outcome, figure):
+    leak = metrics(outcome, "leaks")["gpu_leak"]
+    figure("102,400 bytes kept by each call", f"{leak['head']:,.0f} bytes")
+    assert (leak["verdict"], leak["head"]) == ("worse", pytest.approx(102_400, rel=0.1))
+
+
 @pytest.mark.parametrize(("name", "kind"), [("oom", "oom"), ("bad_index", "error")])
 def test_a_failure_is_new_and_is_the_gpus(outcome, figure, name, kind):
     row = outcome.rows[f"test[{name}]"]
@@ -148,6 +159,7 @@ def test_no_change_is_not_flagged(compare, figure):
     runs = [compare(f"same-{number}", *flags) for number in range(NO_CHANGE_RUNS)]
     verdicts = [run.verdict(name) for run in runs for name in run.rows]
     figure("No change", f"{verdicts.count('unchanged')} of {len(verdicts)} rows unchanged")
+    assert not any(run.report["conclusion"] == "fail" for run in runs)
     assert set(verdicts) <= {"unchanged", "inconclusive"}
     assert verdicts.count("unchanged") >= len(verdicts) / 2
 
