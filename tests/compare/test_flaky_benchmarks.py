@@ -47,11 +47,12 @@ pytestmark = pytest.mark.xdist_group("flaky")
 def outcome(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flaky") / "repo"
     repo = make_repo(folder, {"lib.py": COMMON + BASE, **SUITE}, {"lib.py": COMMON + HEAD})
-    return compare(repo, "--threshold", "50%")
+    return compare(repo, "--threshold", "50%", explain=True)
 
 
 def test_a_head_that_fails_in_every_second_process_is_judged_by_the_others(outcome):
     assert (outcome.rows["time_slow"]["status"], outcome.verdict("time_slow")) == ("flaky", "worse")
+    assert outcome.rows["time_slow"]["explanation"]["places"][0]["file"] == "lib.py"
 
 
 def test_a_mishap_on_base_does_not_excuse_running_out_of_memory_on_head(outcome):

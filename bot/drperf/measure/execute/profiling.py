@@ -39,15 +39,16 @@ class Profiler:
         base, head = trees = tuple(self._pool.workspace.tree(p.code, p.files) for p in parts)
         if trees not in self._sources:
             self._sources[trees] = Sources(base.checkout, head.checkout, self._changed_files)
-        try:
-            if profile.metric == "time" and isinstance(profile.symptom, Metric):
-                return self._time(profile, profile.symptom, trees, limits)
-            if profile.metric in LEAKS and isinstance(profile.symptom, Metric):
-                return self._leak(profile, profile.symptom, trees, limits)
-            return self._memory(profile, trees, limits)
-        except (NotMeasured, WrongCode):
-            self._pool.stop()
-            return Profiled(Explanation(note="It did not run under the profiler."))
+        for _ in range(profile.tries):
+            try:
+                if profile.metric == "time" and isinstance(profile.symptom, Metric):
+                    return self._time(profile, profile.symptom, trees, limits)
+                if profile.metric in LEAKS and isinstance(profile.symptom, Metric):
+                    return self._leak(profile, profile.symptom, trees, limits)
+                return self._memory(profile, trees, limits)
+            except (NotMeasured, WrongCode):
+                self._pool.stop()
+        return Profiled(Explanation(note="It did not run under the profiler."))
 
     def _time(self, profile: Profile, metric: Metric, trees: Trees, limits: Limits) -> Profiled:
         together = profile.lineup.schedule == "together"

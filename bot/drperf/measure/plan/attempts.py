@@ -118,6 +118,7 @@ class Profile:
     files: tuple[str, ...] | None
     pace: Pace
     compiled: bool
+    tries: int = 1
 
 
 Attempt = Pair | Check | Recompile | Scrutiny | Profile

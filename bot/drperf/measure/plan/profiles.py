@@ -10,6 +10,8 @@ from drperf.measure.plan.history import AnyHistory
 from drperf.measure.plan.outcomes import Measured, Profiled
 from drperf.model import COMMAND_SUITE, Explanation, Failure, Measurement, Metric, Result
 
+_TRIES_IF_FLAKY = 4
+
 
 def profiles_for(verdicts: Iterable[tuple[AnyHistory, Result]]) -> list[Profile]:
     """Times first, and the worst first. Those of time share their workers."""
@@ -53,8 +55,9 @@ def _profiles_of(history: AnyHistory, result: Result) -> Iterator[Profile]:
     passed = [found for _, found in history.passed()] or [Measured({})]
     files = None if history.needs_full_starts else (lineup.head.file,)
     compiled = any(found.compiled for found in passed)
+    tries = _TRIES_IF_FLAKY if result.status == "flaky" else 1
     for name, symptom in symptoms.items():
-        yield Profile(history.name, lineup, name, symptom, files, passed[-1].pace, compiled)
+        yield Profile(history.name, lineup, name, symptom, files, passed[-1].pace, compiled, tries)
 
 
 def _magnitude(symptom: Metric | Failure) -> float:
