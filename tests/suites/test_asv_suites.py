@@ -109,7 +109,7 @@ def test_setup_cache_runs_once_a_side_where_its_benchmarks_run(outcome):
 
 def test_skips_timeouts_and_a_broken_module(outcome):
     others = {
-        name: (row["status"], row["note"] or row["failure"]["kind"])
+        name: (row["status"], row["failure"]["kind"] if row["failure"] else row["note"])
         for name, row in outcome.rows.items()
         if row["status"] != "compared"
     }
