@@ -175,3 +175,4 @@ def test_one_at_a_time_a_large_speed_up_is_not_a_hang_on_base(tmp_path):
     flags = ("--schedule", "one-at-a-time", "--timeout", "5s")
     outcome = Runner(tmp_path).compare(base, "    def case_it(): return int\n", *flags)
     assert (outcome.status, outcome.verdict(row_of("it"))) == (0, "better")
+    assert {pair["calls_per_block"] for pair in outcome.run["benchmarks"][0]["time"]} == {1}

@@ -178,6 +178,7 @@ def _joined(base: TimeSample | None, head: TimeSample | None) -> TimeSample | No
     joined = {
         "base": base.base[:blocks],
         "head": head.head[:blocks],
+        "calls_per_block": min(base.calls_per_block, head.calls_per_block),
         "alternated": False,
         "suspicion": base.suspicion or head.suspicion,
     }
