@@ -11,6 +11,7 @@ from drperf.github.state.encoding import decode, encode, fit
 from drperf.github.state.partial_rerun import merge_rerun
 from drperf.github.state.record import State
 from drperf.github.state.transitions import ResultsArrived, Situation, advance
+from drperf.judge.doubt import doubted_unless_any_is_decided
 from drperf.model import Failure, Metric, Report, Result, Thresholds, conclude
 from drperf.report.markdown import PullContext, render_comment
 
@@ -139,3 +140,11 @@ def test_a_change_to_the_suite_is_worth_a_first_comment(other, news):
     event, at = ResultsArrived(1, report(timed(1, "unchanged"), other)), Situation(HEAD, HEAD)
     writes = writes_for(event, State(), advance(State(), event, at), at, "on-change")
     assert (writes.comment == "edit or create") == news
+
+
+def test_a_partial_rerun_of_a_narrowly_undecided_row_keeps_the_pass():
+    narrow = timed(1.02, "inconclusive", 1.05)
+    earlier = report(narrow, timed(1, "unchanged", name="test_b"))
+    again = report(*doubted_unless_any_is_decided([narrow]))
+    assert (earlier.conclusion, again.conclusion) == ("pass", "incomplete")
+    assert merge_rerun(earlier, again, "test_a").conclusion == "pass"

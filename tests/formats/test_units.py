@@ -57,6 +57,8 @@ def test_anything_per_time_is_a_rate(written, unit, scale):
         ("ms/token/GPU", "s", 1e-3),
         ("ms/op (min)", "s", 1e-3),
         ("ms per micro-batch", "s", 1e-3),
+        ("ms per second of audio", "s", 1e-3),
+        ("s/hour of audio", "s", 1),
         ("GPU-hours", "s", 3600),
         ("latency [ms]", "s", 1e-3),
         ("B/op", "B", 1),

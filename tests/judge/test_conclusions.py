@@ -1,5 +1,6 @@
 import pytest
 
+from drperf.github.state.acceptance import accept, apply_acceptances
 from drperf.judge import judge
 from drperf.model import (
     Acceptance,
@@ -178,3 +179,20 @@ def test_a_large_change_that_has_no_direction_is_a_doubt(head, expected):
     )
     assert report.benchmarks[0].metrics["value"].verdict == "inconclusive"
     assert report.conclusion == expected
+
+
+def test_accepting_one_metric_does_not_hide_a_later_doubt_about_another():
+    peaks = {"memory": (MemorySample(base=2**30, head=2**31),) * 3}
+    first = report_on(timed("x", 1.0).model_copy(update=peaks))
+    later = report_on(timed("x", 10.0, pairs=2).model_copy(update=peaks))
+    terms = [accept(first.benchmarks, Thresholds(), "a", "more memory")]
+    assert [apply_acceptances(each, terms).conclusion for each in (first, later)] == [
+        "pass",
+        "fail",
+    ]
+
+
+def test_a_suites_figure_may_have_the_name_of_a_peak():
+    figures = ValueSamples(unit="B", base=(9, 9, 9), head=(5, 20, 60))
+    row = Measurement(id="x", status="compared", values={"gpu_memory": figures})
+    assert report_on(row, timed("y", 1.0)).conclusion == "incomplete"

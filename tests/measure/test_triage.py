@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from outcomes import MIB, NAME, PASS, POLICY, SOUND, failed, gpu_oom, passes, play, sides, verdicts
 
+from drperf.judge.cautions import cautions_about
 from drperf.judge.rule import FALSE_ALARM_RATE
 from drperf.measure.ledger import Ledger
 from drperf.measure.plan import next_step, row_so_far
@@ -92,6 +93,7 @@ def test_base_gets_the_most_calls_that_it_took_head_to_fail():
 def test_what_base_does_decides_heads_failure(on_base, status, note):
     row, _ = play(then=sides(head=[HEAD], base=[on_base]))
     assert (row.status, row.note) == (status, note)
+    assert (row.base_failure is not None) == (note == "On base: another")
 
 
 def test_base_gets_as_many_tries_as_head_and_more_if_it_fails_otherwise():
@@ -163,6 +165,21 @@ def test_a_head_that_fails_in_every_second_process_is_judged_by_the_others():
     row, _ = play(then=lambda attempt: slow(attempt) if next(processes) % 2 else HEAD)
     assert (row.status, row.schedule, verdicts(row)["time"]) == ("flaky", "together", "worse")
     assert row.note == "It failed in 3 of 6 pairs: 3 on head and none on base."
+    assert cautions_about(row, {}) == (
+        "It failed 3 times on head and never on base, so it may be newly flaky.",
+    )
+
+
+@pytest.mark.parametrize("outcomes", [[HEAD, PASS], [HEAD, PASS, HEAD, BASE, PASS]])
+def test_one_flake_or_one_on_each_side_is_not_put_down_to_the_change(outcomes):
+    row, _ = play(*outcomes, then=PASS)
+    assert (row.status, cautions_about(row, {})) == ("flaky", ())
+
+
+def test_sides_that_are_as_flaky_apart_go_back_to_taking_turns():
+    row, attempts = play(HEAD, PASS, *[HEAD] * 5, HEAD, PASS, HEAD, then=PASS)
+    assert [each.lineup.schedule for each in attempts[7:10:2]] == ["one_at_a_time", "together"]
+    assert (row.status, row.schedule, verdicts(row)["time"]) == ("flaky", "together", "unchanged")
 
 
 @pytest.mark.parametrize(("seconds", "failures"), [(0, 41), (50, 5)])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from sample_reports import FILE, OOM, PULL, Page, clean, memory, report, row, timed, timing
@@ -127,6 +128,15 @@ def test_a_gain_with_a_caution_gets_no_applause(capsys):
     assert data["rows"][0]["metrics"][0]["verdict"] == "inconclusive"
 
 
+def test_a_template_that_knows_no_suspect_rows_finds_them_among_the_inconclusive():
+    result = report("pass", row("test_a"), timed("test_b", 1 / 241, "better", cautions=(CAUTION,)))
+    own = (
+        "{% for row in report.groups.inconclusive.rows %}unsure: {{ row.name | code }}{% endfor %}"
+    )
+    pull = replace(PULL, templates=(("comment.md.j2", own),))
+    assert "unsure: test_b" in Page(render_comment(result, pull)).visible
+
+
 def test_an_unjudged_change_is_shown_with_its_note():
     score = Metric(**SCORE, better=None, note="Say which way is better.")
     visible = page(report("pass", row("track_a", metrics={"value": score}))).visible
@@ -159,7 +169,7 @@ def test_a_flaky_regression_is_shown_with_its_failure():
     ("status", "conclusion"), [("new_failure", "fail"), ("broken_on_base", "pass")]
 )
 def test_two_different_failures_are_both_visible(status, conclusion):
-    both = row("test_b", status, failure=OOM, note=f"On base: {ERROR.message}")
+    both = row("test_b", status, failure=OOM, base_failure=ERROR, note=f"On base: {ERROR.message}")
     visible = page(report(conclusion, row("test_a"), both)).visible
     assert "Out of host memory" in visible
     assert f"On base: {ERROR.message}" in visible

@@ -31,6 +31,9 @@ SUITE = """
 
     def test_awaits(benchmark): assert asyncio.run(benchmark(lambda: handle())) == lib.work()
 
+    def test_zips(benchmark):
+        assert isinstance(benchmark(lambda: zip(map(lambda _: lib.work(), "a"), "b")), zip)
+
     class Logged(BenchmarkFixture):
         def pedantic(self, *args, **kwargs): return "logged", super().pedantic(*args, **kwargs)
 
@@ -51,10 +54,10 @@ def outcome(tmp_path_factory):
     base = {"lib.py": LIBRARY.format(50_000, 42, "answers[0]"), "bench/test_it.py": SUITE}
     head = {"lib.py": LIBRARY.format(500_000, 42, "answers.pop()")}
     repo = make_repo(tmp_path_factory.mktemp("written") / "repo", base, head)
-    return compare(repo, env={"PYTEST_ADDOPTS": "-p benchmark"})
+    return compare(repo, "--threshold", "100%", env={"PYTEST_ADDOPTS": "-p benchmark"})
 
 
-@pytest.mark.parametrize("name", ["one_round", "counted", "marked", "awaits", "subclass"])
+@pytest.mark.parametrize("name", ["one_round", "counted", "marked", "awaits", "zips", "subclass"])
 def test_its_slowdown_is_flagged(outcome, name):
     assert (outcome.rows[f"test_{name}"]["status"], outcome.verdict(f"test_{name}")) == (
         "compared",

@@ -25,7 +25,13 @@ def cautions_about(measured: Measurement, metrics: Mapping[str, Metric]) -> tupl
         or _cached(measured, metrics)
         or _huge_gain(metrics)
     )
-    return (caution,) if caution else ()
+    return tuple(filter(None, (caution, _newly_flaky(measured))))
+
+
+def _newly_flaky(measured: Measurement) -> str | None:
+    if (on_head := measured.flakes.get("head", 0)) < 2 or measured.flakes.get("base"):
+        return None
+    return f"It failed {on_head} times on head and never on base, so it may be newly flaky."
 
 
 def _huge_gain(metrics: Mapping[str, Metric]) -> str | None:

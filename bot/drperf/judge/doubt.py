@@ -9,6 +9,7 @@ from drperf.judge.rule import DOUBT_FACTOR, FEWEST_PAIRS, MOST_PAIRS
 from drperf.model import Measurement, MemorySample, Metric, Readings, Result
 
 _WIDER = "raise its threshold in `[[overrides]]`"
+_NO_VERDICT = "No benchmark got a verdict."
 _NO_SAMPLES = "It failed too often to be compared. Make it reliable, or run it again."
 
 
@@ -16,12 +17,12 @@ def doubt_about(
     row: Result, measured: Measurement, threshold_of: Callable[[str], float]
 ) -> str | None:
     """Says so if a change for the worse of several times the threshold cannot be ruled out."""
-    if row.status not in ("compared", "flaky") or row.parity or row.regressed:
+    if row.status not in ("compared", "flaky") or row.parity:
         return None
     if row.status == "flaky" and not row.has_verdict:
         return _NO_SAMPLES
     for name, metric in _undecided(row):
-        peaks = measured.samples.get(name, ()) if name in PEAKS else ()
+        peaks = measured.samples.get(name, ()) if name in PEAKS.keys() - measured.values else ()
         worst = _worst_peak(peaks) if peaks and metric.samples else _worst(metric)
         if worst >= _tolerated(metric, measured.readings.get(name), threshold_of(name)):
             return f"{_what_may_be(name, metric, worst)} {_remedy(row, metric)}"
@@ -30,16 +31,20 @@ def doubt_about(
 
 def doubted_unless_any_is_decided(rows: Sequence[Result]) -> tuple[Result, ...]:
     """Where no row got a verdict, even a narrow interval is no reason to pass."""
-    if any(map(_is_decided, rows)):
-        return tuple(rows)
-    return tuple(map(_doubted, rows))
+    return tuple(map(_relieved if any(map(_is_decided, rows)) else _doubted, rows))
+
+
+def _relieved(row: Result) -> Result:
+    """A row may come from a smaller run, in which nothing was decided."""
+    was_alone = row.doubt and row.doubt.startswith(_NO_VERDICT)
+    return row.model_copy(update={"doubt": None}) if was_alone else row
 
 
 def _doubted(row: Result) -> Result:
     if row.doubt or row.status not in ("compared", "flaky"):
         return row
     for _, metric in _undecided(row):
-        doubt = f"No benchmark got a verdict. {_remedy(row, metric)}"
+        doubt = f"{_NO_VERDICT} {_remedy(row, metric)}"
         return row.model_copy(update={"doubt": doubt})
     return row
 
@@ -105,6 +110,8 @@ def _remedy(row: Result, metric: Metric) -> str:
         return "Its failures left too few samples. Make it reliable, or run it again."
     if not metric.samples:
         return f"Measure it again with more rounds, or {_WIDER}."
+    if metric.samples == metric.calls and metric.samples >= FEWEST_PAIRS:
+        return f"Each process makes one call: ask for more rounds if it can take them, or {_WIDER}."
     if metric.samples < MOST_PAIRS and row.metrics.get("time") is metric:
         return f"Time ran out for it: make each call shorter, or {_WIDER}."
     return f"It is too noisy: make it steadier, run it on a quieter machine, or {_WIDER}."

@@ -79,6 +79,10 @@ class Benchmark(Record):
     """Whether both sides ran it and, if not, why."""
     failure: Failure | None = None
     """How it failed, if it did."""
+    base_failure: Failure | None = None
+    """How base failed, where it did so too, but differently."""
+    flakes: dict[Side, int] = Field(default_factory=dict)
+    """By side, the pairs in which it failed although other processes passed."""
     note: str | None = None
     """Why it was skipped, added or left unmeasured."""
     workload: Workload = "head"

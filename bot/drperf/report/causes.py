@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from drperf.judge.metrics import LEAKS
 from drperf.model import Count, Place, Result
-from drperf.report.effects import LEAKS
 from drperf.report.figures import format_value, label, unit_of
 
 _MOST_CAUSES, _MOST_COUNTS, _MOST_NAMES = 5, 3, 3

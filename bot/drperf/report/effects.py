@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from drperf.judge.metrics import COSTS
+from drperf.judge.metrics import COSTS, LEAKS
 from drperf.model import Metric, Report, Result, Verdict
 from drperf.report.failures import kind_of
 from drperf.report.figures import format_change, format_value, label
@@ -21,7 +21,6 @@ REGRESSIONS = {
     "×": "broken parity rule",
     "": "other regression",
 }
-LEAKS = ("leak", "gpu_leak")
 
 
 @dataclass(frozen=True)

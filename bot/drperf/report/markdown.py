@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 from urllib.parse import quote
@@ -22,7 +22,7 @@ from drperf.errors import DrPerfError
 from drperf.model import Report
 from drperf.report import escape
 from drperf.report.fitting import fullest, size
-from drperf.report.view import OPEN_ROWS, build_view
+from drperf.report.view import OPEN_ROWS, Group, View, build_view
 from drperf.text import plural
 
 MARKER = "<!-- drperf -->"
@@ -73,6 +73,7 @@ def render_comment(report: Report, pull: PullContext | None = None, *, reserve: 
         _render("footer", pull, kind="result", head=report.head, **open_to_accept) if pull else ""
     )
     limit = MAX_COMMENT - reserve
+    view = _with_suspects_as_inconclusive(view)
 
     def comment(rows: int) -> str:
         result = _render("comment", pull, report=view.cut_to(rows), open_rows=OPEN_ROWS)
@@ -85,6 +86,14 @@ def render_comment(report: Report, pull: PullContext | None = None, *, reserve: 
         raise TemplateFailure("a custom template's output does not fit in a comment")
     brief = _render("brief", pull, report=view)
     return _assemble(banner, brief, footer)
+
+
+def _with_suspects_as_inconclusive(view: View) -> View:
+    """So that a project's template, which may not know of suspect rows, gives no all-clear."""
+    both = view.groups["suspect"], view.groups["inconclusive"]
+    rows = tuple(row for group in both for row in group.rows[:_MAX_ROWS])
+    joined = Group(rows, sum(group.total for group in both))
+    return replace(view, groups=view.groups | {"inconclusive": joined})
 
 
 def render_notice(

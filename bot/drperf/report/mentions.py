@@ -20,7 +20,6 @@ _MOST_NAMES, _FEW_NAMES = 8, 3
 _AMOUNT = re.compile(r"\d[\d.,]*(?: ?(?:[nµm]?s|min|[kKMG]?i?B)\b)?")
 _PARAMETERS = re.compile(r"[\[(].*")
 _SEE_THE_FILE = "The details are in `report.json`."
-_ON_BASE = "On base:"
 _SUITE_CHANGES = {
     "Removed": "",
     "Newly skipped": "",
@@ -124,15 +123,13 @@ def _change_to(row: Result) -> str | None:
 
 
 def _fails_differently(row: Result) -> bool:
-    if row.status != "broken_on_base" or not (row.failure and row.note):
-        return False
-    return _ON_BASE in row.note and not row.note.endswith(f"{_ON_BASE} {row.failure.message}")
+    return row.status == "broken_on_base" and bool(row.failure and row.base_failure)
 
 
 def _both_failures(row: Result) -> str:
-    assert row.failure and row.note
-    message = one_line(row.failure.message, 140).rstrip(".")
-    return f"{kind_of(row.failure).title}: {message}. {one_line(row.note, 200)}"
+    assert row.failure and row.base_failure
+    on_head, on_base = (one_line(each.message, 140) for each in (row.failure, row.base_failure))
+    return f"{kind_of(row.failure).title}: {on_head.rstrip('.')}. On base: {on_base}"
 
 
 def _unjudged(row: Result) -> list[str]:

@@ -88,10 +88,12 @@ def throughput(unit: str) -> Quantity:
 
 def _read(unit: str) -> tuple[Quantity, float] | None:
     top, *divisors = (part.strip(" _-") for part in _PER.split(_INVERSE.sub(r"/\1", unit)))
-    if rate := _rate(top, divisors):
-        return rate
     words = [word for word in _WORD.findall(top) if not _QUALIFIER.fullmatch(word.lower())]
     bare = " ".join(words)
+    # "ms per second of audio" is the time for an amount of input, unlike "ns/day".
+    for_input = _find(SECONDS, bare) and any(" of " in divisor for divisor in divisors)
+    if not for_input and (rate := _rate(top, divisors)):
+        return rate
     if seconds := _find(SECONDS, bare):
         return TIME, seconds
     if size := _find(BYTES, bare):

@@ -77,6 +77,11 @@ class Finisher:
         self._plain = kind
         return result
 
+    def real(self, result: Any) -> Any:
+        """`result` or, for a stand-in, a new iterator of the function's own type."""
+        stands_in = type(result) is GeneratorType and result.gi_code is Finisher._items.__code__
+        return self._call_again() if stands_in else result
+
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         if not self._is_new:
             return self._call(*args, **kwargs)

@@ -1,6 +1,7 @@
 """Putting the rows of `/perf rerun -k` into the report before it. No I/O."""
 
 from drperf.github.state.acceptance import needs_acceptance
+from drperf.judge.doubt import doubted_unless_any_is_decided
 from drperf.model import Report, Result, conclude
 
 
@@ -26,7 +27,7 @@ def merge_rerun(earlier: Report | None, fresh: Report, keyword: str) -> Report:
         said = f"Only what matches -k `{keyword}` was measured on this commit."
         notes = fresh.notes
         whole, problems = fresh, (said, *fresh.problems)
-    results = tuple(rows.values())
+    results = doubted_unless_any_is_decided(tuple(rows.values()))
     return whole.model_copy(
         update={
             "benchmarks": results,

@@ -1,5 +1,6 @@
 """From a history to its row in run.json."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -48,6 +49,7 @@ def sampled_row(history: AnyHistory, lineup: Lineup) -> Measurement:
     facts = {
         "workload": lineup.workload,
         "schedule": lineup.schedule,
+        "flakes": dict(Counter(each.side for each in flakes)),
         "gpu_load": max(loads, key=lambda load: load.head, default=None),
         "extra_info": {side: each.extra_info for side, each in readouts if each.extra_info},
         "costs": costs_of(history, lineup),

@@ -37,6 +37,7 @@ Decision = Check | Measurement | Lineup
 # The fewest. Exceptions are quick to repeat, and are what flaky tests mostly raise.
 _REPEATS = {"error": 2, "crash": 2}
 _FLAKES_ONLY_TOGETHER = 6  # with no pair passing, which chance seldom brings about
+_ONLY_TOGETHER = "it fails only beside the other side"
 _MOST_FLAKES, _TIME_FOR_FLAKES = 40, 120.0
 
 
@@ -94,14 +95,22 @@ def _after_failure(
 def _after_flake(history: History[Collected], failed: Failed) -> Decision:
     """It passes by itself, so it is flaky or it cannot share the machine with the other side."""
     lineup = history.lineup
-    flakes = [each for where, each in history.flakes if where.schedule == lineup.schedule]
+    every = history.flakes
+    flakes = [each for where, each in every if where.schedule == lineup.schedule]
     seconds = sum(each.seconds for each in flakes[1:])
-    crowded = failed.failure.kind in ("oom", "shm") or failed.needs_gpu_room
-    often = len(flakes) >= _FLAKES_ONLY_TOGETHER or seconds >= AFFORDABLE
-    if lineup.schedule == "together" and (crowded or (often and not history.passed(lineup))):
-        return one_at_a_time(lineup, "it fails only beside the other side")
+    if lineup.schedule == "together":
+        often = len(flakes) >= _FLAKES_ONLY_TOGETHER or seconds >= AFFORDABLE
+        only_together = often and len(flakes) == len(every) and not history.passed(lineup)
+        if _is_crowding(failed) or only_together:
+            return one_at_a_time(lineup, _ONLY_TOGETHER)
+    elif lineup.because == _ONLY_TOGETHER and not any(_is_crowding(each) for _, each in every):
+        return replace(lineup, schedule="together", because=None)  # that was chance
     given_up = len(flakes) >= _MOST_FLAKES or seconds >= _TIME_FOR_FLAKES
     return sampled_row(history, lineup) if given_up else lineup
+
+
+def _is_crowding(failed: Failed) -> bool:
+    return failed.failure.kind in ("oom", "shm") or failed.needs_gpu_room
 
 
 def _after_trouble(history: History[Collected], trouble: Trouble) -> Decision:
@@ -193,8 +202,10 @@ def _head_cannot_load(history: History[Collected], failed: Failed, policy: Polic
 
 
 def _broken_on_both(history: History[Collected], failed: Failed, on_base: Failed) -> Measurement:
-    note = None if on_base.signature == failed.signature else said_of_base(on_base)
-    return empty_row(history, "broken_on_base", failed.failure, note)
+    row = empty_row(history, "broken_on_base", failed.failure)
+    if on_base.signature == failed.signature:
+        return row
+    return row.model_copy(update={"note": said_of_base(on_base), "base_failure": on_base.failure})
 
 
 def _excused(history: History[Collected], failed: Failed) -> Measurement | None:

@@ -145,7 +145,7 @@ class Lockstep:
         result = self._session.measure(calls)
         self._returned = True
         _fill_stats(fixture, self._session.seconds_per_call)
-        return result
+        return result if calls.once else calls.finisher.real(result)
 
 
 def _is_complete(function: Function) -> bool:
