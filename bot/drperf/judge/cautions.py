@@ -13,6 +13,8 @@ _PLAUSIBLE_GAIN = 10
 _NOTABLE_FIRST_CALL = 0.001  # seconds
 # Cold code alone can make a first call some thousands of times slower than a tiny later one.
 _LOOKUP, _LOOKUP_IF_GROWN, _GROWN = 10_000, 1000, 1.5
+# A gain that the first call contradicts may come from a cache, or from work done in place.
+_LOOKUP_IF_CONTRADICTED = 5
 _UNFINISHED = "Work goes on in a thread, process or task after the call returns, and is not timed."
 
 
@@ -51,8 +53,11 @@ def _cached(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:
     if (metric := metrics.get("first_call")) is None or metric.verdict == "worse":
         return None
     pairs = [(s.base, s.head) for s in measured.costs.get("first_call", ()) if s.head]
-    grew = all(base and head.amount > _GROWN * base.amount for base, head in pairs)
-    factor = _LOOKUP_IF_GROWN if grew else _LOOKUP
+    grown = sum(bool(base and head.amount > _GROWN * base.amount) for base, head in pairs)
+    grew, factor = 2 * grown > len(pairs), _LOOKUP
+    if grown == len(pairs):
+        gained = "time" in metrics and metrics["time"].verdict == "better"
+        factor = _LOOKUP_IF_CONTRADICTED if gained else _LOOKUP_IF_GROWN
     cached = [(base, head) for base, head in pairs if _is_lookup(head, factor)]
     # A cache that benchmarks share is filled by whichever runs first, so half will do.
     if len(cached) < max(2, len(pairs) / 2):
@@ -63,7 +68,7 @@ def _cached(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:
     on_base = f", against {format_seconds(statistics.median(bases))} on base" if bases else ""
     return (
         f"Later calls ({later}) are far cheaper than the first ({first}{on_base}), "
-        "so it may time only a cache."
+        "so it may time only a cache, or work that is already done."
     )
 
 
