@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 HEAD = {head}
 time.sleep(0.4 * HEAD)
 kept, numbers, pool = [], itertools.count(), ThreadPoolExecutor(1)
+turns = itertools.count()
 @functools.lru_cache(1000)
 def remember(number): return bytearray(4000)
 @functools.cache
@@ -23,6 +24,9 @@ def prepare(): time.sleep(0.5 * HEAD)
 def leaks():
     time.sleep(0.001)
     {keep}
+def leaks_rarely():
+    time.sleep(0.003)
+    if HEAD and next(turns) % 20 == 19: kept.append(bytes(30_000_000))  # soon fills a watch
 def caches():
     time.sleep(0.005)
     if HEAD: remember(next(numbers))
@@ -33,9 +37,8 @@ def hands_over():
     job = pool.submit(time.sleep, 0.02)
     time.sleep(0.005) if HEAD else job.result()
 """
-SUITE = "import lib\n" + "".join(
-    f"def time_{name}(): lib.{name}()\n" for name in ("caches", "hands_over", "lazy", "leaks")
-)
+NAMES = ("caches", "hands_over", "lazy", "leaks", "leaks_rarely")
+SUITE = "import lib\n" + "".join(f"def time_{name}(): lib.{name}()\n" for name in NAMES)
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +56,8 @@ def test_a_leak_and_a_first_call_are_flagged_but_not_a_cache(outcome):
         for metric, found in row["metrics"].items()
         if found["verdict"] == "worse"
     }
-    assert (outcome.status, worse) == (1, {("time_leaks", "leak"), ("time_lazy", "first_call")})
+    leaks = {("time_leaks", "leak"), ("time_leaks_rarely", "leak")}
+    assert (outcome.status, worse) == (1, {*leaks, ("time_lazy", "first_call")})
     leak = outcome.rows["time_leaks"]["metrics"]["leak"]
     assert (leak["base"], leak["head"]) == (0, pytest.approx(400_000, rel=0.02))
 

@@ -13,10 +13,10 @@ from drperf.measure.plan.outcomes import Scrutinised
 from drperf.model import Cost, CostSample, Surroundings
 
 
-def costing(unfinished=(), **amounts):
+def costing(unfinished=(), calls=50, **amounts):
     """Pairs pass with these costs, each base's and head's, and a scrutiny finds the same."""
     costs = {
-        side: {name: Cost(amount=both[i], calls=50) for name, both in amounts.items()}
+        side: {name: Cost(amount=both[i], calls=calls) for name, both in amounts.items()}
         for i, side in enumerate(("base", "head"))
     }
     left = {"base": Surroundings(unfinished=[0]), "head": Surroundings(unfinished=unfinished)}
@@ -59,6 +59,13 @@ def test_a_scrutiny_that_fails_blames_nobody_and_is_not_repeated():
 def test_work_that_piles_up_is_not_taken_for_a_leak():
     row, attempts = play(then=costing(unfinished=[1], leak=(0, 5000)))
     assert len(attempts) == 3 and "leak" not in verdicts(row)
+
+
+@pytest.mark.parametrize(("in_short_pairs", "stretch"), [(0, 50), (10_000, 10)])
+def test_a_stretch_is_longer_than_any_pair_that_missed_the_leak(in_short_pairs, stretch):
+    long, short = costing(calls=40, leak=(0, 10_000)), costing(calls=8, leak=(0, in_short_pairs))
+    _, attempts = play(long, then=short)
+    assert attempts[-1].calls == stretch
 
 
 def watch(monkeypatch, base, head, seconds, *, size=100_000, limit=None, brief=False):

@@ -26,6 +26,9 @@ _SHORT_CALL, _INSTANT = 0.01, 1e-12  # seconds
 _WORTH_A_LOOK = 10
 # However few the calls, this many floors of bytes come and go in a process's own bookkeeping.
 _STRAY_FLOORS = 12
+# What only the longest pairs kept must come to this many floors, since fewer pairs vouch for it.
+_RARE_FLOORS = 64
+_ABOUT_AS_LONG = 0.8  # a share of the most calls that a pair made
 
 
 class _Pair(NamedTuple):
@@ -72,9 +75,27 @@ def judge_leak(samples: Sequence[CostSample], threshold: float, floor: float) ->
     floors = [floor * max(1, _STRAY_FLOORS / max(pair.head.calls, 1)) for pair in usual]
     if _majority([pair.direction(threshold, f) for pair, f in zip(usual, floors, strict=True)]):
         return _unconfirmed(samples, _leak(usual, "inconclusive", floor))
+    if rare := _kept_now_and_then(usual, threshold, floors):
+        return _unconfirmed(samples, _leak(rare, "inconclusive", floor))
     both_grow = all(pair.head.amount > _WORTH_A_LOOK * floor for pair in usual)
     needs: Need | None = "scrutiny" if both_grow and not _has_failed(samples) else None
     return Finding(_leak(usual, "unchanged", max(floors)), needs)
+
+
+def _kept_now_and_then(
+    pairs: Sequence[_Pair], threshold: float, floors: Sequence[float]
+) -> list[_Pair]:
+    """The longest pairs, if head alone kept memory in them. Shorter ones can miss a rare leak."""
+    if any(pair.base.amount > floor for pair, floor in zip(pairs, floors, strict=True)):
+        return []
+    floor, most = min(floors), max(pair.head.calls for pair in pairs)
+    longest = [pair for pair in pairs if pair.head.calls > _ABOUT_AS_LONG * most]
+    grown = [
+        p
+        for p in longest
+        if p.direction(threshold, floor * max(1, _RARE_FLOORS / p.head.calls)) > 0
+    ]
+    return grown if 2 * len(grown) > len(longest) else []
 
 
 def _pairs(samples: Sequence[CostSample], *, scrutiny: bool) -> list[_Pair]:

@@ -1,5 +1,7 @@
 """The costs that pairs read in passing, and whether one of them needs a closer look."""
 
+from collections.abc import Sequence
+
 from drperf.judge.metrics import COSTS, LEAKS, findings
 from drperf.judge.surroundings import leaves_work
 from drperf.measure.plan.attempts import Lineup, Scrutiny
@@ -24,10 +26,18 @@ def next_scrutiny(history: AnyHistory, lineup: Lineup, policy: Policy) -> Scruti
         lineup,
         tuple(wanted),
         files=None if history.needs_full_starts else (lineup.head.file,),
-        calls=min(cost.calls for cost in seen),
+        calls=max(_calls_to_show(costs[name], LEAKS[name].floor) for name in wanted),
         kept=max(cost.amount for cost in seen),
         brief=all(metric and metric.verdict == "unchanged" for metric in wanted.values()),
     )
+
+
+def _calls_to_show(samples: Sequence[CostSample], floor: float) -> int:
+    """Calls among which one is sure to leak: a stretch without one would clear the benchmark."""
+    pairs = [(each.base, each.head) for each in samples if each.base and each.head]
+    always = all(max(base.amount, head.amount) > floor for base, head in pairs)
+    calls = (min if always else max)(cost.calls for pair in pairs for cost in pair)
+    return calls + calls // 4  # its period may have begun in the warm-up
 
 
 def costs_of(history: AnyHistory, lineup: Lineup) -> dict[str, tuple[CostSample, ...]]:

@@ -41,6 +41,7 @@ Expected = TypeVar("Expected", Opened, Block, Traced, Counted, Kept)
 
 # A short --timeout is meant for benchmarks, not for importing torch on a cold disk.
 _SHORTEST_START = 30.0
+_LONGEST_STRETCH = 30.0  # seconds; one request for what calls keep may hold all of a long pair's
 _CLOSE_WATCH, _WATCH, _GLANCE = 0.002, 0.01, 0.1
 
 
@@ -160,7 +161,7 @@ class Worker:
     def count_kept(self, count: int) -> dict[str, Cost]:
         """What `count` more calls keep. It tampers with caches, so the test must not be closed."""
         self.process.send({"do": "count_kept", "count": count})
-        return self._expect(Kept, watch=bool(self.limits.memory)).costs
+        return self._expect(Kept, watch=bool(self.limits.memory), grace=_LONGEST_STRETCH).costs
 
     def held(self) -> Held:
         """For a benchmark that was opened with `weigh`, however it ended."""
@@ -201,8 +202,8 @@ class Worker:
             return Probed(size, 0, polled=size != own_peak)
         return Probed(size, self.opened.leftovers, polled=self._family_peak > 0)
 
-    def _expect(self, kind: type[Expected], *, watch: bool) -> Expected:
-        reply = self._receive(self._timeout, watch=watch)
+    def _expect(self, kind: type[Expected], *, watch: bool, grace: float = 0) -> Expected:
+        reply = self._receive(self._timeout + grace, watch=watch)
         if isinstance(reply, kind):
             return reply
         self._finished(reply)
