@@ -170,7 +170,7 @@ def looks(base, head):
         (row(time=(0.009, 0.001)), None),
         (row(first_call=[first(0.03, 0.03, (7e-8, 7e-8))] * 3), "cheaper than the first (30.0 ms)"),
         (row(first_call=[first(0.03, 0.06, (2e-5, 2e-5))] * 3), "against 30.0 ms on base"),
-        (row(time=(2e-4, 1e-4), first_call=[first(3e-4, 0.03)] * 3), "already done"),
+        (row(time=(2e-4, 1e-4), first_call=[first(3e-4, 9e-4)] * 3), "already done"),
         (row(time=(2e-4, 1e-4), first_call=[first(0.03, 0.03)] * 3), None),
         (row(first_call=[first(0.01, 0.01, (2e-6, 2e-6))] * 3), None),  # a small tensor's operator
         (row(first_call=[first(9, 9, (2e-5, 2e-5), prepared=True)] * 3), None),  # compiled

@@ -55,6 +55,12 @@ def test_a_failure_that_is_dear_to_repeat_gets_the_fewest_tries(kind, fewest):
     assert tries(attempts)[1] > fewest  # base's are cheap, and shorten the odds
 
 
+def test_a_short_budget_is_not_spent_on_tries():
+    slow = failed("head", "oom", seconds=3)
+    row, attempts = play(then=sides(head=[slow]), policy=replace(POLICY, budget=60))
+    assert (row.status, tries(attempts)[0]) == ("new_failure", 2)
+
+
 def test_a_failure_that_another_benchmark_has_confirmed_gets_two_tries_on_each_side():
     policy = replace(POLICY, confirmed=(HEAD,))
     row, attempts = play(then=sides(head=[HEAD]), policy=policy)

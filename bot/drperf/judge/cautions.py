@@ -54,11 +54,11 @@ def _cached(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:
         return None
     pairs = [(s.base, s.head) for s in measured.costs.get("first_call", ()) if s.head]
     grown = sum(bool(base and head.amount > _GROWN * base.amount) for base, head in pairs)
-    grew, factor = 2 * grown > len(pairs), _LOOKUP
+    grew, factor, floor = 2 * grown > len(pairs), _LOOKUP, _NOTABLE_FIRST_CALL
     if grown == len(pairs):
         gained = "time" in metrics and metrics["time"].verdict == "better"
-        factor = _LOOKUP_IF_CONTRADICTED if gained else _LOOKUP_IF_GROWN
-    cached = [(base, head) for base, head in pairs if _is_lookup(head, factor)]
+        factor, floor = (_LOOKUP_IF_CONTRADICTED, 0) if gained else (_LOOKUP_IF_GROWN, floor)
+    cached = [(base, head) for base, head in pairs if _is_lookup(head, factor, floor)]
     # A cache that benchmarks share is filled by whichever runs first, so half will do.
     if len(cached) < max(2, len(pairs) / 2):
         return None
@@ -72,5 +72,5 @@ def _cached(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:
     )
 
 
-def _is_lookup(cost: Cost, factor: float) -> bool:
-    return not cost.prepared and cost.amount > max(_NOTABLE_FIRST_CALL, factor * cost.later)
+def _is_lookup(cost: Cost, factor: float, floor: float) -> bool:
+    return not cost.prepared and cost.amount > max(floor, factor * cost.later)

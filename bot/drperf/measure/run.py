@@ -96,7 +96,7 @@ class Measuring:
             self._recorder.blank = blank.model_copy(
                 update={"shard": shard, "suite_size": len(names)}
             )
-        self._ledger.policy = Policy(settings.thresholds, len(names), exact_pairs)
+        self._ledger.policy = Policy(settings.thresholds, len(names), exact_pairs, settings.budget)
         ours = [suite.collected(name, schedule) for name in names if name in chosen]
         self._recorder.edited = self._edited(ours)
         for subject in self._executor.with_causes(ours):

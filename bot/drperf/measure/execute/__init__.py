@@ -15,7 +15,7 @@ from drperf.measure.execute.scrutinising import scrutinise
 from drperf.measure.machine import describe_machine
 from drperf.measure.plan.attempts import Attempt, Check, Pair, Part, Profile, Recompile, Scrutiny
 from drperf.measure.plan.history import Collected
-from drperf.measure.plan.odds import AFFORDABLE, FAILS_EVERY_TIME
+from drperf.measure.plan.odds import FAILS_EVERY_TIME, patience_within
 from drperf.measure.plan.outcomes import BadStart, Failed, Measured, NoRoom, Outcome
 from drperf.measure.plan.subjects import Listing, Suite
 from drperf.measure.progress import Progress
@@ -46,6 +46,7 @@ class Executor:
         self._pairs = PairRunner(self.pool, self.gpu, minds_room=settings.schedule != "together")
         self._profiler = Profiler(self.pool, workspace.changed_files)
         self._logs = Logs(out)
+        self._patience = patience_within(settings.budget)
         self._shared_checks: dict[object, Outcome] = {}
 
     def run(self, attempt: Attempt, slot: Slot) -> Outcome:
@@ -203,7 +204,7 @@ class Executor:
         tree, began, loads = self._workspace.tree(listing.side, listing.side), time.monotonic(), 1
         while listing.errors and not tree.build_failure and loads < FAILS_EVERY_TIME:
             stopped = any(isinstance(listing.obstacle(each), Failed) for each in other.benchmarks)
-            if not stopped or time.monotonic() - began >= AFFORDABLE:
+            if not stopped or time.monotonic() - began >= self._patience:
                 break
             self.pool.forget_listing(tree)
             listing, loads = self.pool.listing(tree, self._limits), loads + 1

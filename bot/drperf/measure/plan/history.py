@@ -1,10 +1,12 @@
 """All that is remembered of a benchmark: what collecting found, and each attempt's outcome."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from drperf.measure.plan.attempts import Attempt, Check, Lineup, Pair, Part
+from drperf.measure.plan.odds import patience_within
 from drperf.measure.plan.outcomes import Failed, Measured, NoRoom, Outcome, Trouble
 from drperf.model import Measurement, ParityRule, Schedule, Thresholds
 
@@ -16,8 +18,13 @@ class Policy:
     thresholds: Thresholds
     suite_size: int = 1  # all of its benchmarks share one rate of false alarms
     exact_pairs: int | None = None  # take this many, whatever they show
+    budget: float = math.inf  # seconds for the whole run
     # The run's new failures so far. Another benchmark that fails so needs only the fewest tries.
     confirmed: tuple[Failed, ...] = ()
+
+    @property
+    def patience(self) -> float:
+        return patience_within(self.budget)
 
     def has_confirmed(self, failed: Failed) -> bool:
         return any(map(failed.resembles, self.confirmed))

@@ -13,10 +13,15 @@ from drperf.measure.plan.outcomes import Failed, Measured
 from drperf.model import Side
 
 FAILS_EVERY_TIME = 6  # tries in a row, where no other side's tries can be set against them
-AFFORDABLE = 60.0  # seconds of tries on one side, after which it gets no more than the fewest
 
 _MOST_TRIES = 12
 _TRIES_AT_ANY_COST = 3
+_LONGEST_PATIENCE, _SHARE_OF_BUDGET = 60.0, 0.1
+
+
+def patience_within(budget: float) -> float:
+    """The seconds of tries on one side, after which it gets no more than the fewest."""
+    return min(_LONGEST_PATIENCE, _SHARE_OF_BUDGET * budget)
 
 
 def rare_enough(suite_size: int) -> float:
@@ -24,8 +29,8 @@ def rare_enough(suite_size: int) -> float:
     return FALSE_ALARM_RATE / max(suite_size, 2)
 
 
-def affordable(tries: Sequence[Failed | Measured]) -> bool:
-    return sum(each.seconds for each in tries) < AFFORDABLE
+def seconds_of(tries: Sequence[Failed | Measured]) -> float:
+    return sum(each.seconds for each in tries)
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,10 @@ class Tries:
         head, base, failures = self.on_head, len(self.base), len(self.base_failures)
         return math.comb(base, failures) / math.comb(head + base, head + failures)
 
-    def next_side(self, rare: float, *, may_repeat_head: bool) -> Side | None:
+    def next_side(self, rare: float, patience: float, *, may_repeat_head: bool) -> Side | None:
         """Who is tried next, or `None` once that is settled or too dear."""
         head, base = self.on_head, len(self.base)
-        base_has_more = base < _MOST_TRIES and affordable(self.base)
+        base_has_more = base < _MOST_TRIES and seconds_of(self.base) < patience
         if base < min(head, _TRIES_AT_ANY_COST):
             return "base"
         if self.base_never_passed:
@@ -65,7 +70,7 @@ class Tries:
             return "base"
         if self.chance <= rare:
             return None
-        if may_repeat_head and head < _MOST_TRIES and affordable(self.head):
+        if may_repeat_head and head < _MOST_TRIES and seconds_of(self.head) < patience:
             return "head"
         return "base" if base_has_more else None
 

@@ -27,7 +27,7 @@ from drperf.measure.plan.history import (
     disproves_failure,
     is_known_flake,
 )
-from drperf.measure.plan.odds import AFFORDABLE, FAILS_EVERY_TIME, Tries, affordable, rare_enough
+from drperf.measure.plan.odds import FAILS_EVERY_TIME, Tries, rare_enough, seconds_of
 from drperf.measure.plan.outcomes import Absent, Failed, Measured, NoRoom, Skipped, Trouble
 from drperf.measure.plan.rows import empty_row, said_of_base, sampled_row, with_readouts
 from drperf.model import Measurement, Side, Status
@@ -38,7 +38,7 @@ Decision = Check | Measurement | Lineup
 _REPEATS = {"error": 2, "crash": 2}
 _FLAKES_ONLY_TOGETHER = 6  # with no pair passing, which chance seldom brings about
 _ONLY_TOGETHER = "it fails only beside the other side"
-_MOST_FLAKES, _TIME_FOR_FLAKES = 40, 120.0
+_MOST_FLAKES = 40
 
 
 def triage(history: History[Collected], policy: Policy) -> Decision:
@@ -69,7 +69,7 @@ def _after_failure(
     repeats, lineup, latest = history.checks("repeat"), history.lineup, failed
     disproved = any(disproves_failure(*repeat) for repeat in repeats)
     if disproved or is_known_flake(pair, failed, history.flakes):
-        return _after_flake(history, failed)
+        return _after_flake(history, failed, policy.patience)
     failures = [failed, *(outcome for _, outcome in repeats if isinstance(outcome, Failed))]
     for again in failures[1:]:
         latest = replace(again, blocks=max(again.blocks, latest.blocks, key=len))
@@ -87,25 +87,29 @@ def _after_failure(
         return _blame_head(history, [*failures[:-1], latest], repeat, policy)
     # Calling it fixed would end the comparison, and so hide whatever else the change did.
     would_be_fixed = failed.side == "base" and _base_has_own_files(history)
-    if would_be_fixed and len(failures) < FAILS_EVERY_TIME and affordable(failures):
+    if (
+        would_be_fixed
+        and len(failures) < FAILS_EVERY_TIME
+        and seconds_of(failures) < policy.patience
+    ):
         return repeat
     return _after_trouble(history, latest)
 
 
-def _after_flake(history: History[Collected], failed: Failed) -> Decision:
+def _after_flake(history: History[Collected], failed: Failed, patience: float) -> Decision:
     """It passes by itself, so it is flaky or it cannot share the machine with the other side."""
     lineup = history.lineup
     every = history.flakes
     flakes = [each for where, each in every if where.schedule == lineup.schedule]
-    seconds = sum(each.seconds for each in flakes[1:])
+    seconds = seconds_of(flakes[1:])
     if lineup.schedule == "together":
-        often = len(flakes) >= _FLAKES_ONLY_TOGETHER or seconds >= AFFORDABLE
+        often = len(flakes) >= _FLAKES_ONLY_TOGETHER or seconds >= patience
         only_together = often and len(flakes) == len(every) and not history.passed(lineup)
         if _is_crowding(failed) or only_together:
             return one_at_a_time(lineup, _ONLY_TOGETHER)
     elif lineup.because == _ONLY_TOGETHER and not any(_is_crowding(each) for _, each in every):
         return replace(lineup, schedule="together", because=None)  # that was chance
-    given_up = len(flakes) >= _MOST_FLAKES or seconds >= _TIME_FOR_FLAKES
+    given_up = len(flakes) >= _MOST_FLAKES or seconds >= 2 * patience
     return sampled_row(history, lineup) if given_up else lineup
 
 
@@ -138,7 +142,7 @@ def _blame_head(
         row = excused
     else:
         rare = 1 if policy.has_confirmed(failed) else rare_enough(policy.suite_size)
-        side = tries.next_side(rare, may_repeat_head=repeat is not None)
+        side = tries.next_side(rare, policy.patience, may_repeat_head=repeat is not None)
         if side == "head" and repeat:
             return repeat
         if side == "base":
