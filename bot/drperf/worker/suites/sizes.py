@@ -23,13 +23,23 @@ def deep_size(root: object) -> int:
         total += sys.getsizeof(item, 0)
         pending += gc.get_referents(item)
         if _is_a(item, "numpy", "ndarray"):
-            pending.append(item.base)
+            pending += [item.base, *_objects_in(item)]
         elif _is_a(item, "torch", "Tensor") and str(item.layout) == "torch.strided":
             storage = item.untyped_storage()
             if (key := (str(item.device), storage.data_ptr())) not in seen:
                 seen[key] = storage
                 total += storage.nbytes()
     return total
+
+
+def _objects_in(array: Any) -> list[object]:
+    """What an array's elements refer to, which numpy does not tell the garbage collector."""
+    if not array.dtype.hasobject:
+        return []
+    plain = sys.modules["numpy"].asarray(array)
+    if fields := plain.dtype.names:
+        return [each for field in fields for each in _objects_in(plain[field])]
+    return list(plain.flat) if plain.dtype.kind == "O" else []
 
 
 def _is_a(item: object, module: str, name: str) -> bool:
