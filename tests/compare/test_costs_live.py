@@ -2,8 +2,10 @@
 
 from contextlib import closing
 
+import numpy
 import pytest
 
+from drperf.worker.suites.sizes import deep_size
 from in_process import compare
 from live_worker import LiveWorker
 from projects import make_repo, write
@@ -15,6 +17,7 @@ import functools, itertools, time
 from concurrent.futures import ThreadPoolExecutor
 HEAD = {head}
 time.sleep(0.4 * HEAD)
+len(b'x' * (80_000_000 * HEAD))
 kept, numbers, pool = [], itertools.count(), ThreadPoolExecutor(1)
 turns = itertools.count()
 @functools.lru_cache(1000)
@@ -69,11 +72,12 @@ def test_a_leak_is_traced_to_its_function(outcome):
 
 def test_work_left_running_and_a_slower_import_are_named(outcome):
     assert [name for name, row in outcome.rows.items() if row["cautions"]] == ["time_hands_over"]
-    assert any("Importing the project" in warning for warning in outcome.report["warnings"])
+    imports = [each for each in outcome.report["warnings"] if "Importing the project" in each]
+    assert [each.split()[-1] for each in imports] == ["longer.", "memory."]
 
 
 CALLS = """
-    import asyncio, collections, mmap, subprocess, sys, threading, time
+    import asyncio, collections, mmap, os, subprocess, sys, threading, time
     from concurrent.futures import ThreadPoolExecutor
     kept, recent, loop = [], collections.deque(maxlen=500), asyncio.new_event_loop()
     pool, done, tasks = ThreadPoolExecutor(1), threading.Event(), []
@@ -98,6 +102,23 @@ CALLS = """
         time.sleep(0.05)
     def time_slow_set_up(): pass
     time_slow_set_up.setup = lambda: time.sleep(0.1)
+    def time_slow_teardown(): pass
+    time_slow_teardown.teardown = lambda: time.sleep(0.1)
+    def time_slow_round_teardown(): pass
+    time_slow_round_teardown.setup = lambda: None
+    time_slow_round_teardown.teardown = lambda: time.sleep(0.1)
+    def time_cached(cache): assert cache == "index"
+    time_cached.setup_cache = lambda: time.sleep(0.1) or "index"
+    def time_opens(): os.open(os.devnull, os.O_RDONLY)
+    def time_returns_file(): return open(os.devnull)
+
+    last, SIZE = {}, 20_000_000
+    def time_holds_last(): last["held"] = b"x" * SIZE
+    def time_drops_last():
+        last["dropped"] = None
+        last["dropped"] = b"x" * SIZE
+        return last["dropped"]
+    def time_returns_output(): return b"x" * SIZE
 """
 
 
@@ -141,3 +162,38 @@ def test_what_is_still_at_work_after_a_call_is_counted(worker, name, count):
 
 def test_the_set_up_of_a_round_is_timed(worker):
     assert one_block(worker, "slow_set_up", 1)["surroundings"]["set_up"] > 0.09
+
+
+@pytest.mark.parametrize("name", ["slow_teardown", "slow_round_teardown"])
+def test_a_teardown_is_timed(worker, name):
+    assert one_block(worker, name, 1)["surroundings"]["teardown"] > 0.09
+
+
+def test_the_seconds_of_setup_cache_are_told_whenever_its_result_is_used(worker):
+    first, again = (one_block(worker, "cached", 1)["surroundings"]["setup_cache"] for _ in "12")
+    assert first == again > 0.09
+
+
+@pytest.mark.parametrize(("name", "count"), [("opens", 1), ("returns_file", 0)])
+def test_files_that_a_call_leaves_open_are_counted(worker, name, count):
+    assert one_block(worker, name, 10)["surroundings"]["files_left"] == pytest.approx(
+        count, abs=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "outputs"), [("holds_last", 2), ("drops_last", 1), ("returns_output", 1)]
+)
+def test_the_peak_has_the_last_output_only_if_the_benchmark_holds_it(worker, name, outputs):
+    opened = worker.open(f"bench/work.py::time_{name}")
+    worker.run(1, keep=True)
+    worker.ask("close")
+    assert round(opened["growth"] / 20_000_000) == outputs
+
+
+def test_the_size_of_an_array_has_the_objects_in_it():
+    floats = numpy.arange(10_000.0)
+    objects = floats.astype(object)
+    records = objects.astype([("boxed", object), ("plain", float)])
+    assert deep_size(floats) < 81_000
+    assert min(map(deep_size, [objects, objects[:1], records])) >= 320_000

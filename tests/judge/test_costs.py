@@ -197,9 +197,19 @@ def test_cautions(measured, words):
         (around("set_up", (0.1, 1), (0.1, 0.1), (0.1, 0.1)), None),
         (around("set_up", (0, 1), (1, 0), (0, 1)), None),  # another benchmark paid on base
         (around("set_up", *[(0.001, 0.1)] * 3), None),
+        (around("setup_cache", *[(0.1, 3)] * 3), "set-up of test_0 takes longer (100 ms → 3.00 s)"),
+        (around("setup_cache", *[(2, 4.5)] * 3), None),  # one reading, however often it is told
+        (around("teardown", *[(0, 0.5)] * 3), "The teardown of test_0 takes longer"),
+        (around("teardown", (0, 1), (1, 0), (0, 1)), None),
+        (around("import_peak", *[(2**25, 2**27)] * 3), "MiB more memory"),
+        (around("import_peak", (2**25, 2**27), (2**25, 2**27), (2**25, 2**25)), None),
+        (around("import_peak", *[(2**30, 2**30 + 2**26)] * 3), None),
+        (around("files_left", *[(0, 1)] * 3), "Calls of test_0 leave file descriptors open"),
+        (around("files_left", (0, 0.1), (0, 1), (0, 1)), None),  # a pool that fills
+        (around("files_left", *[(1, 1)] * 3), None),
     ],
 )
-def test_a_slower_import_or_set_up_is_one_line_and_no_bar(surroundings, words):
+def test_what_grows_around_the_calls_is_one_line_and_no_bar(surroundings, words):
     report = report_of(*(row(f"test_{n}", surroundings=surroundings) for n in range(20)))
     assert report.conclusion == "pass"
     assert [words in warning for warning in report.warnings] == [True] * bool(words)

@@ -1,4 +1,4 @@
-"""What happens around the calls: importing, setting up, and work that is left running."""
+"""What happens around the calls: importing, setting up, tearing down, and what they leave."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -6,12 +6,16 @@ from typing import Literal, NamedTuple
 
 from drperf.model import Measurement, Side, Surroundings
 from drperf.text import one_line, plural
-from drperf.units import format_seconds
+from drperf.units import format_bytes, format_seconds
 
 Pairs = Sequence[Mapping[Side, Surroundings]]
 
 # Each is read once in a process, so a growth must pass these seconds plus this share of base's.
 _FLOOR, _SHARE = 0.15, 0.3
+# `setup_cache` runs once a side, and the side that comes first may find the disk cold.
+_CACHE_FLOOR, _CACHE_SHARE = 1.0, 1.0
+_PEAK_FLOOR, _PEAK_SHARE = 32 * 2**20, 0.1
+_FILES_PER_CALL = 0.5
 
 
 class _Growth(NamedTuple):
@@ -34,31 +38,66 @@ def leaves_work(pairs: Pairs, side: Side = "head") -> bool:
 
 
 def preparation_warnings(measurements: Sequence[Measurement]) -> list[str]:
-    """At most one warning for importing the project, and one for setting benchmarks up."""
+    """At most one warning of each kind, for the whole run."""
     warnings = []
     # The first pair compiles bytecode, and whichever side comes first fills the caches of both.
-    imports = [_growth(each.surroundings[1:], "imports") for each in measurements]
-    if sizes := [growth.size for growth in imports if growth]:
+    later = [each.surroundings[1:] for each in measurements]
+    if sizes := [growth.size for pairs in later if (growth := _growth(pairs, "imports"))]:
         longer = format_seconds(statistics.median(sizes))
         warnings.append(f"Importing the project and its benchmarks takes {longer} longer.")
-    set_ups = [(_growth(each.surroundings, "set_up"), each.id) for each in measurements]
-    if grown := [(growth, name) for growth, name in set_ups if growth]:
-        worst, name = max(grown, key=lambda each: each[0].size)
-        more = f", and so does that of {plural(len(grown) - 1, 'other')}" if grown[1:] else ""
-        warnings.append(
-            f"The set-up of {one_line(name, 200)} takes longer "
-            f"({format_seconds(worst.base)} → {format_seconds(worst.head)}){more}."
-        )
+    if sizes := [growth.size for pairs in later if (growth := _import_peak_growth(pairs))]:
+        more = format_bytes(statistics.median(sizes))
+        warnings.append(f"Importing the project and its benchmarks peaks at {more} more memory.")
+    pairs = {each.id: each.surroundings for each in measurements}
+    set_ups = {name: _cache_growth(each) or _growth(each, "set_up") for name, each in pairs.items()}
+    warnings += _slower("set-up", set_ups)
+    warnings += _slower("teardown", {name: _growth(pairs[name], "teardown") for name in pairs})
+    if leaky := [name for name in pairs if _leaves_files(pairs[name])]:
+        more = f", and so do those of {plural(len(leaky) - 1, 'other')}" if leaky[1:] else ""
+        warnings.append(f"Calls of {one_line(leaky[0], 200)} leave file descriptors open{more}.")
     return warnings
 
 
-def _growth(pairs: Pairs, stage: Literal["imports", "set_up"]) -> _Growth | None:
-    """Half of the pairs will do: a shared fixture is set up by whichever benchmark is first."""
+def _slower(stage: str, growths: Mapping[str, _Growth | None]) -> list[str]:
+    grown = [(growth, name) for name, growth in growths.items() if growth]
+    if not grown:
+        return []
+    worst, name = max(grown, key=lambda each: each[0].size)
+    more = f", and so does that of {plural(len(grown) - 1, 'other')}" if grown[1:] else ""
+    return [
+        f"The {stage} of {one_line(name, 200)} takes longer "
+        f"({format_seconds(worst.base)} → {format_seconds(worst.head)}){more}."
+    ]
+
+
+def _changes(pairs: Pairs, key: str) -> list[_Growth]:
     paired = [(pair["base"], pair["head"]) for pair in pairs if len(pair) == 2]
-    changes = [_Growth(getattr(base, stage), getattr(head, stage)) for base, head in paired]
+    return [_Growth(getattr(base, key), getattr(head, key)) for base, head in paired]
+
+
+def _growth(pairs: Pairs, stage: Literal["imports", "set_up", "teardown"]) -> _Growth | None:
+    """Half of the pairs will do: a shared fixture is set up by whichever benchmark is first."""
+    changes = _changes(pairs, stage)
     # What base pays in some other pair is only a matter of order. Its first may be cold.
     usual = max((change.base for change in changes[1:]), default=0)
     grown = [c for c in changes if c.head > _FLOOR + (1 + _SHARE) * max(c.base, usual)]
-    if len(grown) < max(2, len(changes) / 2):
-        return None
-    return min(grown, key=lambda change: change.size)
+    return _least(grown, len(changes))
+
+
+def _import_peak_growth(pairs: Pairs) -> _Growth | None:
+    changes = _changes(pairs, "import_peak")
+    return _least([c for c in changes if c.size > _PEAK_FLOOR + _PEAK_SHARE * c.base], len(changes))
+
+
+def _least(grown: Sequence[_Growth], pairs: int) -> _Growth | None:
+    return min(grown, key=lambda each: each.size) if len(grown) >= max(2, pairs / 2) else None
+
+
+def _cache_growth(pairs: Pairs) -> _Growth | None:
+    changes = _changes(pairs, "setup_cache")
+    return next((c for c in changes if c.size > _CACHE_FLOOR + _CACHE_SHARE * c.base), None)
+
+
+def _leaves_files(pairs: Pairs) -> bool:
+    changes = _changes(pairs, "files_left")
+    return len(changes) >= 2 and all(c.head >= _FILES_PER_CALL + 2 * c.base for c in changes)

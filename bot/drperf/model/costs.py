@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
-from drperf.model.record import Record
+from drperf.model.record import Bytes, Record
 
+# The model cannot import the metrics that declare these, so a test holds the two together.
 COST_NAMES = ("first_call", "leak", "gpu_leak")
 
 
@@ -36,7 +37,15 @@ class Surroundings(Record):
 
     imports: float = Field(default=0, ge=0, le=1e9)
     """Seconds to load the suite, less the libraries that a quick start finds loaded."""
+    import_peak: Bytes = 0
+    """The most resident memory until the suite was loaded."""
+    setup_cache: float = Field(default=0, ge=0, le=1e9)
+    """Seconds that asv's `setup_cache` took, the one time that this side ran it."""
     set_up: float = Field(default=0, ge=0, le=1e9)
     """Seconds from the start of the benchmark's set-up to its first call."""
+    teardown: float = Field(default=0, ge=0, le=1e9)
+    """Seconds from its last call to its end, plus the teardown of one round."""
+    files_left: float = Field(default=0, ge=0, le=1e9)
+    """The file descriptors that a call left open, on average."""
     unfinished: tuple[int, ...] = ()
     """For a few blocks, the threads, processes and asyncio tasks still at work at their end."""

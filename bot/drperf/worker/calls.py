@@ -43,6 +43,7 @@ class Calls:
         self.round_size = iterations if setup or teardown else None  # calls in a round
         self.warmup_rounds = warmup_rounds
         self.outside_peak: int | None = None  # peak memory, if calls run in their own processes
+        self.first_teardown = Lap()  # of the first round
         self.results: list[Any] = []  # the last call's result, if `keep` asked for it
 
     def run(self, stopwatch: Stopwatch, count: int, *, keep: bool = False) -> tuple[Lap, int]:
@@ -70,7 +71,11 @@ class Calls:
             _disarm.clear()
             if os.getpid() != pid:
                 _leave_fork()
-        if self._teardown is not None:
+        if self._teardown is None:
+            return
+        if self.made == calls:
+            Stopwatch().time(self.first_teardown, partial(self._teardown, *args, **kwargs))
+        else:
             self._teardown(*args, **kwargs)
 
 

@@ -22,6 +22,7 @@ from .libraries import Libraries
 from .probes import CallLog, Probes
 from .provenance import Provenance
 from .suites.found import Found
+from .surroundings import Surroundings
 from .tracing.call_tree import CallTree
 from .tracing.holders import Holders
 from .tracing.operators import count_operators
@@ -52,9 +53,7 @@ class Session:
         self._holders: Holders | None = None  # while a benchmark is weighed
         self._bounded: BoundedCaches | None = None  # once what calls keep is counted
         self._log = CallLog()
-        self._stopwatch = Stopwatch()
-        self._stage_began = self._net_time()  # of loading the suite, and then of each set-up
-        self._surroundings: Message = {}
+        self.surroundings = Surroundings()
 
     def importing(self, path: str) -> None:
         """Name the file, so that the controller knows whom to blame if this process dies."""
@@ -99,15 +98,19 @@ class Session:
             # A single call's cost is its time, and a command's are those of other processes.
             if not calls.once and calls.outside_peak is None:
                 self._results["costs"] = self.probes.costs(self._log)
+                self.surroundings.count_files_left(self._log.calls_made)
         self._results.setdefault("figures", {})
         self._results.update(self.probes.ask(lambda probe: probe.for_done(calls)))
-        self._results["surroundings"] = self._surroundings
+        self._results["surroundings"] = self.surroundings.found
+        self.surroundings.found["teardown"] = calls.first_teardown.net
+        self.surroundings.begin_stage()
         self._measured = True
         return calls.results.pop()
 
     def report_value(self, name: str, value: float, unit: str) -> None:
         """Report a number that the suite worked out itself. It gets a verdict."""
         self._results.setdefault("values", {})[name] = {"value": value, "unit": unit}
+        self.surroundings.begin_stage()  # working it out is no part of the teardown
 
     def report_labels(self, group: object, extra_info: Mapping[Any, Any]) -> None:
         """Report what the suite says about the benchmark. It is shown, and gets no verdict."""
@@ -121,7 +124,7 @@ class Session:
 
     def _ready(self) -> None:
         found = self.found
-        self._surroundings["imports"] = self._since_stage_began()
+        self.surroundings.loaded()
         # Again, because pytest installs a handler of its own.
         system.dump_stack_on_signals(Path(self.orders.folder, STACK))
         foreign = self._provenance.foreign_modules()
@@ -155,13 +158,15 @@ class Session:
         error, skip = None, None
         try:
             self.probes.tell("begin")
-            self._stage_began, self._surroundings["unfinished"] = self._net_time(), []
+            self.surroundings.begin_benchmark()
             self._holders = Holders(self.orders) if request["weigh"] else None
             with self._holders or contextlib.nullcontext():
                 runner()
             # A kernel's error surfaces at the next wait, which must not be another benchmark's.
             devices.synchronize()
-            if not self._measured:
+            if self._measured:
+                self.surroundings.found["teardown"] += self.surroundings.seconds()
+            else:
                 skip = "It never calls the benchmark fixture."
         except Skip as skipped:
             error, skip = skipped.caught and describe(skipped.caught), str(skipped)
@@ -197,12 +202,6 @@ class Session:
         self._note_block(lap, made)
         self._channel.send("kept", costs=self.probes.costs(replace(self._log, calls_made=made)))
 
-    def _net_time(self) -> float:
-        return now() - self._stopwatch.queued()
-
-    def _since_stage_began(self) -> float:
-        return max(0.0, self._net_time() - self._stage_began)
-
     def _state(self) -> Message:
         return {
             "libraries": self._libraries.newly_loaded(),
@@ -213,17 +212,19 @@ class Session:
     def _open(self, calls: Calls, stopwatch: Stopwatch, *, timed: bool) -> None:
         """Warm the benchmark up or, if it is not timed, make its one call."""
         compiled, modules = False, len(sys.modules)
-        self._surroundings["set_up"] = self._since_stage_began()
+        self.surroundings.found["set_up"] = self.surroundings.seconds()
         if not timed:
             calls.run(stopwatch, 1, keep=True)
         elif not calls.once:
+            self.probes.warming_up()
             compiled = warm_up(partial(self._warm_up_call, calls, stopwatch), calls.warmup_rounds)
         self._log.prepared = compiled or len(sys.modules) > modules
-        probed = self.probes.ask(lambda probe: probe.for_opened(calls))
-        if timed and not self._holders:
-            self.probes.tell("warmed_up")
-        if timed:
-            calls.results.clear()
+        probed = self._end_warm_up(calls, timed=timed)
+        # A round's set-up makes its state anew, and two of those would hide the call's own peak.
+        if len(self._log.laps) == 1 and not calls.round_size and self.probes.want_second_call():
+            self.probes.warming_up()
+            self._warm_up_call(calls, stopwatch)
+            probed = self._end_warm_up(calls, timed=timed)
         self._channel.send(
             "opened",
             timed=timed,
@@ -233,15 +234,26 @@ class Session:
             **probed,
         )
 
+    def _end_warm_up(self, calls: Calls, *, timed: bool) -> Message:
+        """Returns the probes' keys for the reply."""
+        probed = self.probes.ask(lambda probe: probe.for_opened(calls))
+        if timed and not self._holders:
+            self.probes.tell("warmed_up")
+            self.surroundings.warmed_up()
+        if timed:
+            calls.results.clear()
+        return probed
+
     def _warm_up_call(self, calls: Calls, stopwatch: Stopwatch) -> None:
         """Its result is kept as the last call's will be, which then does not look like a leak."""
         lap, made = calls.run(stopwatch, 1, keep=True)
         if not self._log.laps:  # a round may have a set-up of its own
-            self._surroundings["set_up"] = max(0.0, self._since_stage_began() - lap.net)
+            spent = self.surroundings.seconds() - lap.net - calls.first_teardown.net
+            self.surroundings.found["set_up"] = max(0.0, spent)
         self._log.laps.append((lap.net, made))
 
     def _run_block(self, calls: Calls, stopwatch: Stopwatch, request: Message) -> None:
-        keep, looks = request["keep"] or calls.once, self._surroundings["unfinished"]
+        keep, looks = request["keep"] or calls.once, self.surroundings.found["unfinished"]
         lookout = Lookout() if len(looks) < _LOOKS else None
         start = now()
         block = partial(calls.run, lookout or stopwatch, request["count"], keep=keep)

@@ -37,6 +37,19 @@ def high_water_mark() -> int:
     return memory_status("VmHWM") or usage * (1 if sys.platform == "darwin" else 1024)
 
 
+def anonymous_memory() -> int:
+    """Resident bytes without the pages of files, which come in as a library's code is first run."""
+    return memory_status("RssAnon") + memory_status("RssShmem")
+
+
+def open_files() -> int:
+    """How many file descriptors the process holds, or 0."""
+    try:
+        return len(list(Path("/proc/self/fd").iterdir()))
+    except OSError:
+        return 0
+
+
 def become_expendable() -> None:
     """Die with the controller, and be the first choice of the kernel's OOM killer."""
     call_libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)

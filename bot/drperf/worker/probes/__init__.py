@@ -55,8 +55,15 @@ class Probe:
     def forget_peak(self) -> None:
         """Set-up has run other benchmarks' code, so only what it still holds should count."""
 
+    def warming_up(self) -> None:
+        """Untimed calls are next. Garbage has not been collected."""
+
     def warmed_up(self) -> None:
         """The timed blocks are next. A benchmark that is not timed never gets here."""
+
+    def wants_second_call(self) -> bool:
+        """Whether a warm-up of one call, whose result is gone, must go on from `warming_up`."""
+        return False
 
     def figure(self, calls_made: int) -> float | None:
         """The metric's value for a timed benchmark, which made `calls_made` since `warmed_up`."""
@@ -87,6 +94,13 @@ class Probes:
         gc.collect()
         for probe in self._probes.values():
             getattr(probe, hook)()
+
+    def warming_up(self) -> None:
+        for probe in self._probes.values():
+            probe.warming_up()
+
+    def want_second_call(self) -> bool:
+        return any(probe.wants_second_call() for probe in self._probes.values())
 
     def ask(self, question: Callable[[Probe], Message]) -> Message:
         """Every probe's keys for one reply."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import heap
 from ..channel import Message
-from ..system import call_libc, memory_status
+from ..system import anonymous_memory, call_libc
 from . import CallLog, Probe
 
 _RESIDENT_NOISE = 4 * 2**20
@@ -25,6 +25,5 @@ PROBE = Leak
 
 
 def _resident() -> int:
-    """Without the pages of files, which come in as a library's code is first run."""
     call_libc("malloc_trim", 0)
-    return memory_status("RssAnon") + memory_status("RssShmem")
+    return anonymous_memory()

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from ..calls import Calls
 from ..channel import Message
-from ..system import call_libc, high_water_mark, memory_status
+from ..system import anonymous_memory, call_libc, high_water_mark, memory_status
 from . import Probe
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _SOME_MEMORY = 2**20
+_HELD_OVER = 2 * 2**20  # half of the least change that is flagged
 _GLIBC_FIRST_THRESHOLD, _GLIBC_LAST_THRESHOLD = 128 * 2**10, 32 * 2**20
 
 
@@ -25,7 +26,7 @@ class HostMemory(Probe):
         self._imports = self._level = _in_use()
         self._resets_peak = _reset_peak()
         self._leftovers = 0  # what earlier benchmarks still hold
-        self._warm_up_peak = 0
+        self._warm_up_peak = self._before_calls = 0
 
     def begin(self) -> None:
         # Large blocks come from the kernel and go straight back, so residence tracks real use.
@@ -42,6 +43,15 @@ class HostMemory(Probe):
     def forget_peak(self) -> None:
         call_libc("malloc_trim", 0)
         _reset_peak()
+
+    def warming_up(self) -> None:
+        _tune_allocator(_GLIBC_FIRST_THRESHOLD)
+        self._before_calls = anonymous_memory()
+
+    def wants_second_call(self) -> bool:
+        """What the first call has kept, such as its output, may be held all through the next."""
+        call_libc("malloc_trim", 0)
+        return anonymous_memory() - self._before_calls > _HELD_OVER
 
     def warmed_up(self) -> None:
         """Put glibc's allocator where a long-lived process ends up.

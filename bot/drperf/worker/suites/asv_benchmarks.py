@@ -234,18 +234,23 @@ class Case:
         os.chdir(folder)
         if make is None:
             return ()
-        saved = folder / "drperf-cache.pickle"
+        saved, surroundings = folder / "drperf-cache.pickle", self._session.surroundings
         if not saved.exists():
             for hook in benchmark.hooks("setup")[::-1]:
                 if not inspect.ismethod(hook) and not inspect.signature(hook).parameters:
                     _skipping(hook, ())
             draft = saved.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(pickle.dumps(_skipping(self._new().get("setup_cache"), ())))
+            draft.write_bytes(self._made_cache())
             draft.replace(saved)
             self._session.probes.tell("begin")
         with saved.open("rb") as file:
-            cache = pickle.load(file)
+            cache, surroundings.found["setup_cache"] = pickle.load(file)
         return () if cache is None else (cache,)
+
+    def _made_cache(self) -> bytes:
+        """A pickle of `setup_cache`'s result, and of the seconds that it took."""
+        cache = _skipping(self._new().get("setup_cache"), ())
+        return pickle.dumps((cache, self._session.surroundings.seconds()))
 
 
 def _skipping(hook: Function, args: Sequence[Any]) -> Any:
