@@ -22,15 +22,15 @@ def bare_python(folder):
 
 
 class LiveWorker:
-    """Loads the asv suite in `checkout`'s folder `bench`. Use it in `contextlib.closing`."""
+    """Loads the suite in `checkout`'s folder `bench`. Use it in `contextlib.closing`."""
 
-    def __init__(self, checkout, package=PACKAGE):
+    def __init__(self, checkout, package=PACKAGE, kind="asv"):
         home = checkout.parent
         orders = {field.name: [] for field in fields(Orders)} | {
             "home": str(home),
             "checkout": str(checkout),
             "origin": str(home / "origin"),
-            "sources": {"asv": [("bench", "bench")]},
+            "sources": {kind: [("bench", "bench")]},
             "keyword": None,
             "departures": {},
         }

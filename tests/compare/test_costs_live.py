@@ -1,5 +1,7 @@
 """Costs beside the time of a call, with real workers."""
 
+import subprocess
+import sys
 from contextlib import closing
 
 import numpy
@@ -152,6 +154,21 @@ def test_a_watch_leaves_out_what_goes_into_a_bounded_deque(worker):
     assert stretches[-1]["amount"] < 1000
 
 
+def test_a_watch_leaves_out_the_logs_and_warnings_that_pytest_captures(tmp_path):
+    test = """
+        import logging, warnings
+        def complain():
+            logging.warning("x" * 5000)
+            warnings.warn("y".ljust(5000), DeprecationWarning)
+        def test_it(benchmark): benchmark(complain)
+    """
+    write(tmp_path, {"code/bench/test_noisy.py": test})
+    with closing(LiveWorker(tmp_path / "code", kind="pytest_kind")) as worker:
+        worker.open("bench/test_noisy.py::test_it")
+        stretches = [worker.ask("count_kept", count=20)["costs"]["leak"] for _ in range(2)]
+    assert stretches[-1]["amount"] < 1000
+
+
 @pytest.mark.parametrize(
     ("name", "count"),
     [("idle_pool", 0), ("waits_for_child", 0), ("thread", 1), ("child", 1), ("task", 1)],
@@ -189,6 +206,28 @@ def test_the_peak_has_the_last_output_only_if_the_benchmark_holds_it(worker, nam
     worker.run(1, keep=True)
     worker.ask("close")
     assert round(opened["growth"] / 20_000_000) == outputs
+
+
+@pytest.mark.parametrize(("name", "has_cycles"), [("cycle", True), ("result", False)])
+def test_what_waits_for_the_collector_is_counted(worker, name, has_cycles):
+    assert (one_block(worker, name, 20)["surroundings"]["garbage"] > 2**20) == has_cycles
+
+
+def test_the_size_of_a_closure_has_what_it_holds():
+    held = bytes(100_000)
+    assert 100_000 < deep_size(lambda: held) < 101_000
+
+
+def test_the_size_of_a_tensor_has_its_gradient_and_its_sparse_parts():
+    script = """if True:
+        import torch
+        from drperf.worker.suites.sizes import deep_size
+        weights = torch.ones(10_000, requires_grad=True)
+        weights.sum().backward()
+        print(deep_size(weights) // 1000, deep_size(torch.ones(10_000).to_sparse()) // 1000)
+    """
+    # Elsewhere, since controllers run in this process, and they are without torch.
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"80", b"120"]
 
 
 def test_the_size_of_an_array_has_the_objects_in_it():

@@ -207,6 +207,8 @@ def test_cautions(measured, words):
         (around("files_left", *[(0, 1)] * 3), "Calls of test_0 leave file descriptors open"),
         (around("files_left", (0, 0.1), (0, 1), (0, 1)), None),  # a pool that fills
         (around("files_left", *[(1, 1)] * 3), None),
+        (around("garbage", *[(900, 2**22)] * 3), "leave memory in reference cycles"),
+        (around("garbage", (0, 2**22), (2**21, 0), (0, 2**22)), None),  # the collector's timing
     ],
 )
 def test_what_grows_around_the_calls_is_one_line_and_no_bar(surroundings, words):

@@ -16,6 +16,9 @@ _FLOOR, _SHARE = 0.15, 0.3
 _CACHE_FLOOR, _CACHE_SHARE = 1.0, 1.0
 _PEAK_FLOOR, _PEAK_SHARE = 32 * 2**20, 0.1
 _FILES_PER_CALL = 0.5
+# How much garbage there is depends on when the collector last ran, so base must have next to none.
+_GARBAGE_FLOOR, _GARBAGE_FACTOR = 2**20, 10
+_IN_CYCLES = "memory in reference cycles, where it piles up until garbage is collected"
 
 
 class _Growth(NamedTuple):
@@ -52,9 +55,10 @@ def preparation_warnings(measurements: Sequence[Measurement]) -> list[str]:
     set_ups = {name: _cache_growth(each) or _growth(each, "set_up") for name, each in pairs.items()}
     warnings += _slower("set-up", set_ups)
     warnings += _slower("teardown", {name: _growth(pairs[name], "teardown") for name in pairs})
-    if leaky := [name for name in pairs if _leaves_files(pairs[name])]:
-        more = f", and so do those of {plural(len(leaky) - 1, 'other')}" if leaky[1:] else ""
-        warnings.append(f"Calls of {one_line(leaky[0], 200)} leave file descriptors open{more}.")
+    for leaves, what in ((_leaves_files, "file descriptors open"), (_leaves_garbage, _IN_CYCLES)):
+        if names := [name for name in pairs if leaves(pairs[name])]:
+            more = f", and so do those of {plural(len(names) - 1, 'other')}" if names[1:] else ""
+            warnings.append(f"Calls of {one_line(names[0], 200)} leave {what}{more}.")
     return warnings
 
 
@@ -96,6 +100,12 @@ def _least(grown: Sequence[_Growth], pairs: int) -> _Growth | None:
 def _cache_growth(pairs: Pairs) -> _Growth | None:
     changes = _changes(pairs, "setup_cache")
     return next((c for c in changes if c.size > _CACHE_FLOOR + _CACHE_SHARE * c.base), None)
+
+
+def _leaves_garbage(pairs: Pairs) -> bool:
+    changes = _changes(pairs, "garbage")
+    least = _GARBAGE_FLOOR + _GARBAGE_FACTOR * max((c.base for c in changes), default=0)
+    return _least([c for c in changes if c.head > least], len(changes)) is not None
 
 
 def _leaves_files(pairs: Pairs) -> bool:

@@ -47,5 +47,7 @@ class Surroundings(Record):
     """Seconds from its last call to its end, plus the teardown of one round."""
     files_left: float = Field(default=0, ge=0, le=1e9)
     """The file descriptors that a call left open, on average."""
+    garbage: Bytes = 0
+    """What reference cycles alone still held after the last call."""
     unfinished: tuple[int, ...] = ()
     """For a few blocks, the threads, processes and asyncio tasks still at work at their end."""

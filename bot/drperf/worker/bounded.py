@@ -8,6 +8,9 @@ from __future__ import annotations
 
 import functools
 import gc
+import io
+import sys
+import warnings
 from collections import deque
 from typing import Any
 
@@ -32,6 +35,18 @@ class BoundedCaches:
             elif _size(cache) > size:
                 cache.cache_clear()
                 self._sizes[place] = cache, 0
+
+
+def drop_captured() -> None:
+    """Forget the logs and warnings that pytest keeps for its report, and the project does not."""
+    recorded = getattr(getattr(warnings, "_showwarnmsg_impl", None), "__self__", None)
+    if isinstance(recorded, list):  # `catch_warnings(record=True)` has put `append` there
+        recorded.clear()
+    if capturing := sys.modules.get("_pytest.logging"):
+        for handler in sys.modules["logging"].root.handlers:
+            if isinstance(handler, capturing.LogCaptureHandler):
+                handler.records.clear()
+                handler.stream = io.StringIO()
 
 
 def _is_bounded(thing: Any) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import devices, shuffling, system
-from .bounded import BoundedCaches
+from .bounded import BoundedCaches, drop_captured
 from .calls import Calls
 from .channel import STACK, Channel, Message, Orders
 from .clock import Lap, Stopwatch, now
@@ -97,8 +97,8 @@ class Session:
             self._results["figures"] = self.probes.figures(self._log.calls_made)
             # A single call's cost is its time, and a command's are those of other processes.
             if not calls.once and calls.outside_peak is None:
-                self._results["costs"] = self.probes.costs(self._log)
-                self.surroundings.count_files_left(self._log.calls_made)
+                with self.surroundings.counting_what_is_left(self._log.calls_made):
+                    self._results["costs"] = self.probes.costs(self._log)
         self._results.setdefault("figures", {})
         self._results.update(self.probes.ask(lambda probe: probe.for_done(calls)))
         self._results["surroundings"] = self.surroundings.found
@@ -199,6 +199,7 @@ class Session:
         self.probes.tell("warmed_up")
         lap, made = calls.run(stopwatch, max(1, count // (calls.round_size or 1)), keep=True)
         self._bounded.drop_new_entries()
+        drop_captured()
         self._note_block(lap, made)
         self._channel.send("kept", costs=self.probes.costs(replace(self._log, calls_made=made)))
 

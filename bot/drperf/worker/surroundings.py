@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from . import system
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from . import heap, system
 from .channel import Message
 from .clock import Stopwatch, now
 
@@ -36,7 +39,12 @@ class Surroundings:
     def warmed_up(self) -> None:
         self._open_files = system.open_files()
 
-    def count_files_left(self, calls_made: int) -> None:
+    @contextmanager
+    def counting_what_is_left(self, calls_made: int) -> Iterator[None]:
+        """Goes around the first collection of garbage after the calls."""
+        allocated = heap.allocated()
+        yield
+        self.found["garbage"] = max(0, allocated - heap.allocated())
         if calls_made >= _FEWEST_CALLS:
             self.found["files_left"] = max(0, system.open_files() - self._open_files) / calls_made
 
