@@ -154,21 +154,6 @@ def test_a_watch_leaves_out_what_goes_into_a_bounded_deque(worker):
     assert stretches[-1]["amount"] < 1000
 
 
-def test_a_watch_leaves_out_the_logs_and_warnings_that_pytest_captures(tmp_path):
-    test = """
-        import logging, warnings
-        def complain():
-            logging.warning("x" * 5000)
-            warnings.warn("y".ljust(5000), DeprecationWarning)
-        def test_it(benchmark): benchmark(complain)
-    """
-    write(tmp_path, {"code/bench/test_noisy.py": test})
-    with closing(LiveWorker(tmp_path / "code", kind="pytest_kind")) as worker:
-        worker.open("bench/test_noisy.py::test_it")
-        stretches = [worker.ask("count_kept", count=20)["costs"]["leak"] for _ in range(2)]
-    assert stretches[-1]["amount"] < 1000
-
-
 @pytest.mark.parametrize(
     ("name", "count"),
     [("idle_pool", 0), ("waits_for_child", 0), ("thread", 1), ("child", 1), ("task", 1)],

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from drperf.judge.metrics import COSTS, PEAKS
 from drperf.judge.surroundings import leaves_work
 from drperf.model import Cost, Measurement, Metric
+from drperf.text import one_line
 from drperf.units import format_seconds
 
 _PLAUSIBLE_GAIN = 10
@@ -26,6 +27,7 @@ def cautions_about(measured: Measurement, metrics: Mapping[str, Metric]) -> tupl
         (_UNFINISHED if leaves_work(measured.surroundings) else None)
         or _cached(measured, metrics)
         or _huge_gain(metrics)
+        or _other_workload(measured, metrics)
     )
     return tuple(filter(None, (caution, _newly_flaky(measured))))
 
@@ -46,6 +48,18 @@ def _huge_gain(metrics: Mapping[str, Metric]) -> str | None:
     if gain <= _PLAUSIBLE_GAIN:
         return None
     return f"A gain of {gain:,.0f}× is rarely real: check that it still does all of its work."
+
+
+def _other_workload(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:
+    """A suite's labels can show that a gain is only less work. Fractions there are results."""
+    if "time" not in metrics or metrics["time"].verdict != "better":
+        return None
+    base, head = measured.extra_info.get("base", {}), measured.extra_info.get("head", {})
+    for key in (key for key in base if key in head and base[key] != head[key]):
+        if isinstance(base[key], int) and isinstance(head[key], int):
+            change = f"{one_line(key, 60)} went from {base[key]:,} to {head[key]:,}"
+            return f"Its label {change}, so it may be doing less work."
+    return None
 
 
 def _cached(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:

@@ -1,21 +1,27 @@
-"""Keeping caches that have a bound from growing, so that they do not pass for leaks.
+"""Keeping bounded caches, and what test tools record, from passing for leaks.
 
-Waiting until one is full could take minutes. This changes what the benchmark does, so it is only
-for a process that is neither timed nor let finish its test.
+Waiting until a cache is full could take minutes. This changes what the benchmark does, so it is
+only for a process that is neither timed nor let finish its test.
 """
 
 from __future__ import annotations
 
 import functools
 import gc
-import io
 import sys
 import warnings
 from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _LRU_CACHE = type(functools.lru_cache(len))
 _MOST_ENTRIES = 2**14  # a bound above this is too far off to be a comfort
+# What keeps every log record, printed line or call for a test to inspect, and how to empty it.
+_RECORDERS: dict[tuple[str, str], Callable[[Any], object]] = {
+    ("_pytest.logging", "LogCaptureHandler"): lambda handler: handler.reset(),
+    ("_pytest.capture", "CaptureIO"): lambda text: text.closed or text.truncate(text.seek(0)),
+    ("unittest.mock", "_CallList"): list.clear,
+}
 
 
 class BoundedCaches:
@@ -24,10 +30,17 @@ class BoundedCaches:
     def __init__(self) -> None:
         gc.unfreeze()
         self._sizes = [(each, _size(each)) for each in gc.get_objects() if _is_bounded(each)]
+        self._recorders = list(_recorders())
         gc.collect()
         gc.freeze()
 
     def drop_new_entries(self) -> None:
+        for empty in self._recorders:
+            empty()
+        # While warnings are recorded, as by pytest, showing one appends it to a list.
+        shown = getattr(vars(warnings).get("_showwarnmsg_impl"), "__self__", None)
+        if isinstance(shown, list):
+            shown.clear()
         for place, (cache, size) in enumerate(self._sizes):
             if isinstance(cache, deque):
                 while len(cache) > size:
@@ -37,16 +50,12 @@ class BoundedCaches:
                 self._sizes[place] = cache, 0
 
 
-def drop_captured() -> None:
-    """Forget the logs and warnings that pytest keeps for its report, and the project does not."""
-    recorded = getattr(getattr(warnings, "_showwarnmsg_impl", None), "__self__", None)
-    if isinstance(recorded, list):  # `catch_warnings(record=True)` has put `append` there
-        recorded.clear()
-    if capturing := sys.modules.get("_pytest.logging"):
-        for handler in sys.modules["logging"].root.handlers:
-            if isinstance(handler, capturing.LogCaptureHandler):
-                handler.records.clear()
-                handler.stream = io.StringIO()
+def _recorders() -> Iterator[Callable[[], object]]:
+    """For each that is alive, a call that empties it."""
+    for (module, name), empty in _RECORDERS.items():
+        if kind := getattr(sys.modules.get(module), name, None):
+            alive = [each for each in gc.get_objects() if type(each) is kind]
+            yield from (functools.partial(empty, each) for each in alive)
 
 
 def _is_bounded(thing: Any) -> bool:

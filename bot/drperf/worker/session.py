@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import devices, shuffling, system
-from .bounded import BoundedCaches, drop_captured
+from .bounded import BoundedCaches
 from .calls import Calls
 from .channel import STACK, Channel, Message, Orders
 from .clock import Lap, Stopwatch, now
@@ -199,7 +199,6 @@ class Session:
         self.probes.tell("warmed_up")
         lap, made = calls.run(stopwatch, max(1, count // (calls.round_size or 1)), keep=True)
         self._bounded.drop_new_entries()
-        drop_captured()
         self._note_block(lap, made)
         self._channel.send("kept", costs=self.probes.costs(replace(self._log, calls_made=made)))
 
