@@ -75,8 +75,10 @@ def _from_version_1(name: str, result: _Result, highest: float) -> Entry:
     time = from_samples(result.times) or from_summary(centre, result.stddev)
     # Version 1 gives the peak of all runs so far, so one up to `highest` may be another command's.
     peak = max(result.memory_usage_byte or [0])
-    memory = from_summary(peak) if peak > highest else None
-    return Entry(name, [(TIME, time), (RESIDENT_MEMORY, memory)], _failure(result.exit_codes))
+    memory, failure = from_summary(peak or None), _failure(result.exit_codes)
+    if peak <= highest:
+        return Entry(name, [(TIME, time)], failure, memory_bound=memory)
+    return Entry(name, [(TIME, time), (RESIDENT_MEMORY, memory)], failure)
 
 
 def _from_version_2(name: str, runs: list[_Measurement]) -> Entry:

@@ -14,12 +14,16 @@ from drperf.formats.document import Document
 from drperf.formats.results import Entry, Results
 from drperf.model import Direction, Failure, Imported, Measurement, Reading, Readings, Run, matches
 from drperf.text import first_few, one_line
-from drperf.units.quantities import Quantity
+from drperf.units.quantities import MEMORY, RESIDENT_MEMORY, Quantity
 
 _NO_NUMBER = Failure(kind="error", message="The file has no usable number for it.")
 _NO_DIRECTION = "The file does not say which way is better."
 # A rate whose change is this close to the inverse of the time's only repeats it.
 _ECHO = 1.25
+# Closer to base's bound than this, head's memory could be called unchanged, which nothing shows.
+_PAST_BOUND = 1.25
+_BOUNDED = "Base's memory is only an upper bound, so the growth may be larger."
+_IDENTICAL = "The two files are identical, so they may be the same run."
 
 Figures = dict[str, tuple[Quantity, Reading]]
 
@@ -41,11 +45,20 @@ class File(NamedTuple):
 
 def pair_up(base: File, head: File, choices: Choices) -> Run:
     rows, vanished = [], []
+    lost: list[str] = []
     for old, new in _match(_distinct(base.results.entries), _distinct(head.results.entries)):
         row = _row(old, new, choices)
         rows.append(row)
         if row.status == "removed" and row.readings and not _fits(choices.allow_removed, row.id):
             vanished.append(row.id)
+        if old and new and row.status == "compared" and not _fits(choices.allow_removed, row.id):
+            lost += (f"{name} of {one_line(row.id, 100)}" for name in _lost(old, new, row))
+    warnings = [_IDENTICAL] if base.document.text == head.document.text else []
+    if lost:
+        warnings.append(
+            f"Head's file has no usable figure for {first_few(lost)}, although base's has. "
+            "Check that it is still measured."
+        )
     base_file, head_file = _short_names(base.document.path, head.document.path)
     notes = [*_differences(base, head), *base.results.notes, *head.results.notes]
     return Run(
@@ -56,6 +69,7 @@ def pair_up(base: File, head: File, choices: Choices) -> Run:
         imported=Imported(tool=base.tool, base_file=base_file, head_file=head_file),
         benchmarks=tuple(rows),
         problems=(_vanished(vanished),) if vanished else (),
+        warnings=tuple(warnings),
         notes=tuple(dict.fromkeys(notes)),
     )
 
@@ -95,7 +109,8 @@ def _by_alias(entries: list[Entry]) -> dict[str | None, Entry]:
 def _row(base: Entry | None, head: Entry | None, choices: Choices) -> Measurement:
     shown = head or base
     assert shown is not None
-    readings = _readings(shown.id, _figures(base), _figures(head), choices)
+    bound = _exceeded_bound(base, head)
+    readings = _readings(shown.id, _figures(base) | bound, _figures(head), choices)
     row = partial(Measurement, id=shown.id, readings=readings)
     if head is None:
         return row(status="removed")
@@ -109,8 +124,30 @@ def _row(base: Entry | None, head: Entry | None, choices: Choices) -> Measuremen
         return row(status="added", note="It was skipped on base." if base else None)
     if doubt := _why_not_comparable(base, head, readings):
         return Measurement(id=shown.id, status="unmeasured", note=doubt)
-    edited = base.version and head.version and base.version != head.version
-    return row(status="compared", workload="own" if edited else "head")
+    edited = bool(base.version and head.version and base.version != head.version)
+    note = _BOUNDED if bound else None
+    return row(status="compared", workload="own" if edited else "head", edited=edited, note=note)
+
+
+def _exceeded_bound(base: Entry | None, head: Entry | None) -> Figures:
+    """Base's bound on memory, to stand in for its figure where it proves that head's grew."""
+    bound = base.memory_bound if base and _figures(base) else None
+    memory = _figures(head).get(MEMORY.metric)
+    if bound and memory and memory[1].value > _PAST_BOUND * bound.value:
+        return {MEMORY.metric: (RESIDENT_MEMORY, bound)}
+    return {}
+
+
+def _lost(base: Entry, head: Entry, row: Measurement) -> Iterator[str]:
+    """Base's metrics that head lacks, has in another unit, or gives as a size of nothing."""
+    for name, (quantity, _) in _figures(base).items():
+        if quantity.derived or (name == MEMORY.metric and head.memory_bound):
+            continue
+        pair = row.readings[name]
+        if not (pair.base and pair.head) or (
+            pair.unit == "B" and pair.head.value <= 0 and pair.base.value > pair.floor
+        ):
+            yield name
 
 
 def _why_not_comparable(base: Entry, head: Entry, readings: dict[str, Readings]) -> str | None:
@@ -199,8 +236,6 @@ def _vanished(names: list[str]) -> str:
 
 
 def _differences(base: File, head: File) -> Iterator[str]:
-    if base.document.text == head.document.text:
-        yield "The two files are identical, so they may be the same run."
     old, new = base.results.machine, head.results.machine
     if isinstance(old, str) and isinstance(new, str) and old and new and old != new:
         old, new = one_line(old, 80), one_line(new, 80)

@@ -57,8 +57,11 @@ def _entry(benchmark: _Benchmark, shared: _Metadata) -> Entry:
     quantity, scale = quantity_of("" if unit == "integer" else unit)
     processes = [run.values for run in benchmark.runs if run.values]
     # Values from one process agree with each other more than with the truth.
-    if len(processes) >= _FEWEST_PROCESSES:
-        samples = [statistics.median(values) for values in processes]
-    else:
-        samples = [value for values in processes for value in values]
-    return Entry(name, [(quantity, from_samples(samples, scale))])
+    if len(processes) < _FEWEST_PROCESSES:
+        processes = [[value] for values in processes for value in values]
+    reading = from_samples(map(statistics.median, processes), scale)
+    # A process's median would hide its stalls.
+    means = from_samples((sum(values) / len(values) for values in processes), scale)
+    if reading and means:
+        reading = reading.model_copy(update={"average": means.average})
+    return Entry(name, [(quantity, reading)])

@@ -27,7 +27,12 @@ _KEEPS_FAILURES = (
     "pytest-benchmark keeps a test that failed after it was timed, so a speed-up counts only if "
     "pytest passed."
 )
-_MEMORY_KEY = re.compile(r"(?=.*(peak|mem|alloc|reserved|rss)).*bytes", re.IGNORECASE)
+# A match's group is the unit, as in `peak_memory_mb` and `mem_bytes_per_second`.
+_MEMORY_KEY = re.compile(
+    r"(?=.*(?:peak|mem|alloc|reserved|rss))"
+    r"(?:.*(bytes.*)|(?!.*(?:free|avail|saved|bandwidth|bw)).*[\W_]([kmg]i?b)\W?$)",
+    re.IGNORECASE,
+)
 _MEMORY_FLOOR = 2**20  # allocators round by this much
 
 
@@ -77,10 +82,14 @@ def _figures(row: _Benchmark) -> Iterator[tuple[Quantity, Reading | None]]:
         name = one_line(key, 60)
         if isinstance(value, str) and re.fullmatch(r"\d{1,20}(\.\d*)?", value):
             value = float(value)
-        if _MEMORY_KEY.match(name) and type(value) in (int, float) and abs(value) < 2**80:
-            # The unit is in the key, and may go on: `mem_bytes_per_second`.
-            rate, scale = quantity_of(name[name.lower().rindex("bytes") :])
+        if (
+            (found := _MEMORY_KEY.match(name))
+            and type(value) in (int, float)
+            and abs(value) < 2**80
+        ):
+            rate, scale = quantity_of(found[1] or found[2].upper())
             if rate.better == "higher":
                 yield replace(rate, metric=name), from_summary(value, scale=scale)
             else:
-                yield Quantity(name, "B", floor=_MEMORY_FLOOR), from_summary(value)
+                size = from_summary(value, scale=scale if found[2] else 1)
+                yield Quantity(name, "B", floor=_MEMORY_FLOOR), size

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from drperf.limits import MAX_BENCHMARKS
-from drperf.model import Failure, FailureKind, Reading
+from drperf.model import Average, Failure, FailureKind, Reading
 from drperf.text import one_line
 from drperf.units.quantities import Quantity
 
 _MOST_SAMPLES = 200
+_FEWEST_FOR_AVERAGE = 8
 _LARGEST = 1e100
 _QUARTILES_PER_DEVIATION = 1.349
 _OUT_OF_MEMORY = re.compile(
@@ -33,6 +34,7 @@ class Entry:
     skipped: str | None = None  # the reason
     alias: str | None = None  # matches the other side where `id` does not
     version: str | None = None  # of the benchmark's own code
+    memory_bound: Reading | None = None  # the most that it used, where the file has no figure
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,10 @@ def from_samples(values: Iterable[float | None] | None, scale: float = 1) -> Rea
     if not samples:
         return None
     _require_sane(min(samples), max(samples))
-    median = statistics.median(samples)
+    median, average = statistics.median(samples), _average(samples)
     if len(samples) > _MOST_SAMPLES:  # keep evenly spaced quantiles
         samples = statistics.quantiles(samples, n=2 * _MOST_SAMPLES, method="inclusive")[::2]
-    return Reading(value=median, samples=tuple(samples))
+    return Reading(value=median, samples=tuple(samples), average=average)
 
 
 def from_summary(
@@ -92,6 +94,15 @@ def deviation(lower_quartile: float | None, upper_quartile: float | None) -> flo
 def without_addresses(name: str) -> str:
     """A parameter such as `<Model at 0x7f01>` has another address in each run."""
     return _ADDRESS.sub("0x…", name)
+
+
+def _average(samples: list[float]) -> Average | None:
+    if len(samples) < _FEWEST_FOR_AVERAGE:
+        return None
+    kept = sorted(samples)[:-1]
+    mean = statistics.fmean(kept)
+    spread = math.dist(kept, [mean] * len(kept)) / math.sqrt(len(kept) - 1)
+    return Average(mean=mean, spread=spread, count=len(kept))
 
 
 def _is_number(value: float | None) -> TypeGuard[float]:

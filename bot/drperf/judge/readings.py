@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from drperf.judge.directions import directed
 from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST, Estimate, squares
 from drperf.judge.rule import FALSE_ALARM_RATE, rounded
+from drperf.judge.stalls import with_stalls
 from drperf.model import Metric, Reading, Readings, Thresholds, Verdict
 
 DRIFT = 0.15
@@ -53,8 +54,17 @@ def imported_metrics(
         metric = judge_readings(pair, thresholds.of(benchmark, name), chosen, suite_size)
         known = None if pair.caveat else pair.better
         rules = () if pair.direction_given else thresholds.directions
-        metrics[name] = directed(metric, known, benchmark, rules, only_figure=len(readings) == 1)
+        metric = directed(metric, known, benchmark, rules, only_figure=len(readings) == 1)
+        metrics[name] = _unless_emptied(metric)
     return metrics
+
+
+def _unless_emptied(metric: Metric) -> Metric:
+    """A size that falls to nothing is more often a broken probe than a gain."""
+    emptied = metric.unit == "B" and (metric.head or 0) <= 0 < (metric.base or 0)
+    if emptied and metric.verdict == "better":
+        return metric.model_copy(update={"verdict": "inconclusive"})
+    return metric
 
 
 def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: int) -> Metric:
@@ -83,7 +93,7 @@ def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: i
             interval = ratio * math.exp(-margin), ratio * math.exp(margin)
     if moved and abs(head.value - base.value) <= pair.floor:
         moved = None
-    return Metric(
+    by_median = Metric(
         unit=pair.unit,
         base=base.value,
         head=head.value,
@@ -92,6 +102,7 @@ def judge_readings(pair: Readings, threshold: float, chosen: bool, suite_size: i
         verdict=_verdict(moved, (head.value > base.value) == pair.higher_is_better),
         better=pair.better,
     )
+    return with_stalls(by_median, base, head, threshold) if pair.unit == "s" else by_median
 
 
 def _verdict(moved: bool | None, for_the_better: bool) -> Verdict:

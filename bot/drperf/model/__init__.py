@@ -31,6 +31,7 @@ from drperf.model.report import (
 )
 from drperf.model.run import Measurement, Run
 from drperf.model.samples import (
+    Average,
     Clock,
     MemorySample,
     Overhead,

@@ -72,6 +72,17 @@ class ValueSamples(Record):
         return "higher" if self.higher_is_better else "lower"
 
 
+class Average(Record):
+    """All of a reading's samples but the highest, which may be a cold start or a stray."""
+
+    mean: Amount
+    """Unlike the median, it counts stalls."""
+    spread: Amount = Field(ge=0)
+    """Their standard deviation."""
+    count: int = Field(ge=1, le=10**12)
+    """Their number."""
+
+
 class Reading(Record):
     """What another tool's file says of one quantity on one side."""
 
@@ -83,6 +94,8 @@ class Reading(Record):
     """A standard deviation, for want of samples."""
     count: int | None = Field(default=None, ge=1, le=10**12)
     """The number of samples behind `spread`."""
+    average: Average | None = None
+    """From before the samples were thinned; null if they are too few to show recurring stalls."""
 
 
 class Readings(Record):
