@@ -51,6 +51,7 @@ HEAD = {
     """,
     "benchmarks/bench_new_import.py": """
         from lib import new_name
+        DATA = b"x" * 30_000_000
         def time_added_in_new_file(): new_name()
     """,
 }
@@ -108,3 +109,7 @@ def test_the_report_names_the_changed_benchmark_files(outcome):
         "benchmarks/bench_lib.py",
         "benchmarks/bench_new_import.py",
     ]
+
+
+def test_a_new_file_that_base_cannot_load_is_not_charged_to_the_other_benchmarks(outcome):
+    assert outcome.verdict("time_resized", "memory") == "unchanged"

@@ -65,6 +65,7 @@ def test_a_failure_that_another_benchmark_has_confirmed_gets_two_tries_on_each_s
     policy = replace(POLICY, confirmed=(HEAD,))
     row, attempts = play(then=sides(head=[HEAD]), policy=policy)
     assert (row.status, tries(attempts)) == ("new_failure", (2, 2))
+    assert row.note == "It failed all 2 tries on head and none of 2 on base."
     _, attempts = play(then=sides(head=[failed("head", message="another")]), policy=policy)
     assert tries(attempts) == (5, 5)
 

@@ -89,13 +89,15 @@ class Executor:
         head, base = self._reloaded(head, base), self._reloaded(base, head)
         if head.errors or base.errors:
             scratch.require_room()
-        return Suite(
+        suite = Suite(
             head,
             base,
             self._listing("base", "head"),
             files_changed=bool(workspace.changed_benchmark_files),
             title=", ".join(workspace.suites),
         )
+        self._pairs.one_sided_files = suite.one_sided_files
+        return suite
 
     def with_causes(self, subjects: Iterable[Collected]) -> Iterator[Collected]:
         """Each error that stops one from loading gets its log, and a check for a stranger."""

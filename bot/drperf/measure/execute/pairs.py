@@ -46,6 +46,8 @@ class PairRunner:
         self._pool = pool
         self._gpu = gpu
         self._minds_room = minds_room
+        # Head's benchmark files that only one side loads to their end.
+        self.one_sided_files: tuple[str, ...] = ()
 
     def measure(self, pair: Pair, limits: Limits, slot: Slot) -> Measured:
         """Raises `NotMeasured`."""
@@ -56,7 +58,11 @@ class PairRunner:
         if pair.fresh_server and pair.quick and self._pool.launcher.server_is_used:
             self._pool.close()
         turns = Turns(pair.pace, long=pair.long, alternating=not pair.own_processes)
-        workers = [] if pair.own_processes else self._pool.shared(trees, pair.files, limits)
+        workers = (
+            []
+            if pair.own_processes
+            else self._pool.shared(trees, pair.files, limits, without=self._unequal(pair))
+        )
         began = time.monotonic()
         if pair.own_processes:
             workers, times, readouts = self._one_at_a_time(pair, trees, turns, limits, slot)
@@ -81,6 +87,11 @@ class PairRunner:
             used_gpu=any(worker.gpu for worker in workers),
             gpu_load=_gpu_load(workers),
         )
+
+    def _unequal(self, pair: Pair) -> tuple[str, ...]:
+        """The files whose imports and data would count against one side of other benchmarks."""
+        trees = {(part.code, part.files) for part in pair.lineup.parts.values()}
+        return self.one_sided_files if trees == {("head", "head"), ("base", "head")} else ()
 
     def _together(
         self, pair: Pair, workers: Sequence[Worker], turns: Turns, slot: Slot
@@ -109,7 +120,7 @@ class PairRunner:
         workers, times, readouts = [], {}, {}
         limits = replace(limits, timeout=min(limits.timeout, pair.timeout))
         for tree in _in_order(pair, trees):
-            workers += self._pool.start((tree,), pair.files, limits)
+            workers += self._pool.start((tree,), pair.files, limits, without=self._unequal(pair))
             _open(pair, workers[-1], turns, None)
             # The first side's block could take the second for ever, so each finds its own.
             earlier = turns.pace

@@ -15,6 +15,7 @@ from drperf.model import Side
 FAILS_EVERY_TIME = 6  # tries in a row, where no other side's tries can be set against them
 
 _MOST_TRIES = 12
+_WORTH_STATING = 0.05  # past this chance, a verdict rests on more than the tally
 _TRIES_AT_ANY_COST = 3
 _LONGEST_PATIENCE, _SHARE_OF_BUDGET = 60.0, 0.1
 
@@ -76,7 +77,8 @@ class Tries:
 
     def describe(self) -> str:
         on_base = f"{len(self.base_failures) or 'none'} of {len(self.base)} on base"
-        return (
-            f"It failed all {self.on_head} tries on head and {on_base}; equally flaky code "
-            f"would do so at most 1 time in {math.floor(round(1 / self.chance, 6)):,}."
-        )
+        tally = f"It failed all {self.on_head} tries on head and {on_base}"
+        if self.chance > _WORTH_STATING:
+            return f"{tally}."
+        odds = math.floor(round(1 / self.chance, 6))
+        return f"{tally}; equally flaky code would do so at most 1 time in {odds:,}."

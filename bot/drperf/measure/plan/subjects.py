@@ -64,6 +64,14 @@ class Suite:
             if not any(_covers(path, each) for each in (known if path.endswith(".py") else lost))
         ]
 
+    @property
+    def one_sided_files(self) -> tuple[str, ...]:
+        """Head's files that stop loading on one side only, as at an import of a new function."""
+        on_head, on_base = (
+            {*each.errors, *each.skips} for each in (self.head, self.base_with_heads_files)
+        )
+        return tuple(sorted(path for path in on_head ^ on_base if path.endswith(".py")))
+
     @cached_property
     def left_out(self) -> Collection[str]:
         """What head's selection drops. For a file, that is its benchmarks if base knows them."""

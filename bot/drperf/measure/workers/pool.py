@@ -28,6 +28,7 @@ class Pool:
         self.facts: Ready | None = None  # what a worker said of its interpreter
         self.on_long_wait: Callable[[], None] = lambda: None
         self._orders = orders
+        self._without: tuple[str, ...] = ()  # what the workers that are alive do not load
         self._used_gpu = False
         self._gpu_uuids: set[str] = set()
         self._alive: list[Worker] = []
@@ -45,25 +46,39 @@ class Pool:
         return self._gpu_uuids.union(*(worker.gpu_uuids for worker in self._alive))
 
     def start(
-        self, trees: Sequence[Tree], files: Files, limits: Limits, *, blocking: bool = False
+        self,
+        trees: Sequence[Tree],
+        files: Files,
+        limits: Limits,
+        *,
+        blocking: bool = False,
+        without: tuple[str, ...] = (),
     ) -> list[Worker]:
         """Replace the workers that are alive with a new one for each tree.
 
-        With `blocking`, each launch of a GPU kernel waits for that kernel.
+        With `blocking`, each launch of a GPU kernel waits for that kernel. The suite's files in
+        `without` are not loaded.
         """
         self.stop()
         self.launcher.begin_pair(limits.deadline, fork=files is not None, blocking=blocking)
+        self._without = without
         shuffled = random.sample(trees, len(trees))
         launched = {tree: self._launch(tree, files, limits) for tree in shuffled}
         return [self._ready(launched[tree], files) for tree in trees]
 
     def shared(
-        self, trees: Sequence[Tree], files: Files, limits: Limits, *, blocking: bool = False
+        self,
+        trees: Sequence[Tree],
+        files: Files,
+        limits: Limits,
+        *,
+        blocking: bool = False,
+        without: tuple[str, ...] = (),
     ) -> list[Worker]:
         """As `start`, but keeps the workers of the last such call if they will do."""
-        how = tuple(trees), files, blocking
+        how = tuple(trees), files, blocking, without
         if not self._shared or self._shared[0] != how or any(w.process.ending for w in self._alive):
-            self._shared = how, self.start(trees, files, limits, blocking=blocking)
+            self._shared = how, self.start(trees, files, limits, blocking=blocking, without=without)
         for worker in self._alive:
             worker.limits = limits
         return self._shared[1]
@@ -116,7 +131,8 @@ class Pool:
 
     def _launch(self, tree: Tree, files: Files, limits: Limits) -> Worker:
         unusable = tree.build_failure or "" in self._fatal[tree]
-        orders = self._orders.write(tree, [] if unusable else files, self._fatal[tree])
+        ignored = [*self._fatal[tree], *self._without]
+        orders = self._orders.write(tree, [] if unusable else files, ignored)
         worker = Worker(tree, self.launcher.launch(tree, orders, limits.memory), limits, self)
         self._alive.append(worker)
         return worker
@@ -148,7 +164,7 @@ class Pool:
         worker.listing = replace(worker.listing, errors=errors)
         if not by_itself:  # the other worker may have been the cause
             self._fatal[tree] = known_before
-        if files is None and errors.keys() <= worker.listing.bystanders:
+        if files is None and not self._without and errors.keys() <= worker.listing.bystanders:
             self._listings.setdefault(tree, worker.listing)
         if files is None and (self.facts is None or facts.benchmarks):
             self.facts = facts
