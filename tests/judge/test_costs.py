@@ -215,3 +215,13 @@ def test_what_grows_around_the_calls_is_one_line_and_no_bar(surroundings, words)
     report = report_of(*(row(f"test_{n}", surroundings=surroundings) for n in range(20)))
     assert report.conclusion == "pass"
     assert [words in warning for warning in report.warnings] == [True] * bool(words)
+
+
+@pytest.mark.parametrize(
+    ("imports", "verdict"),
+    [((2.5, 0.6), "unchanged"), ((5, 1), "unchanged"), ((2.5, 2.2), "worse")],
+)
+def test_an_import_that_is_only_put_off_is_no_slower_first_call(imports, verdict):
+    base, head = Cost(amount=0.001, before=imports[0]), Cost(amount=2, before=imports[1])
+    close = CostSample(base=base, head=head, scrutiny=True)
+    assert standing("first_call", LAZY, close, close, close) == (verdict, None)

@@ -19,6 +19,7 @@ _VERDICTS: dict[int, Verdict] = {1: "worse", -1: "better", 0: "unchanged"}
 _FAILED = "It did not run in a process of its own, so the change is unconfirmed."
 # What makes every call slower makes the first slower by about as much, or by up to this multiple.
 _COLD_CALL = 1.5
+_MOSTLY = 0.6
 # How first calls differ between processes. A short one is mostly page faults, and varies more.
 _SPREAD, _SHORT_CALL_SPREAD = 0.1, 0.4
 _SHORT_CALL, _INSTANT = 0.01, 1e-12  # seconds
@@ -43,9 +44,12 @@ class _Pair(NamedTuple):
         """1 or -1 if the change passes both limits, else 0. Later calls' change is left out."""
         margin = max(floor, threshold * min(self.base.amount, self.head.amount))
         shared = _COLD_CALL * (self.head.later - self.base.later)
-        if self.growth - max(shared, 0) > margin:
+        # Time that only moved between importing and the call, as by a lazy import, is no change.
+        saved = self.base.before - self.head.before
+        growth = self.growth - (saved if self.growth and saved / self.growth > _MOSTLY else 0)
+        if self.growth > 0 and growth - max(shared, 0) > margin:
             return 1
-        return -1 if self.growth - min(shared, 0) < -margin else 0
+        return -1 if self.growth < 0 and growth - min(shared, 0) < -margin else 0
 
 
 def judge_first_call(samples: Sequence[CostSample], threshold: float, floor: float) -> Finding:

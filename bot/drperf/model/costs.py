@@ -17,6 +17,8 @@ class Cost(Record):
     """For a leak, the calls that were watched."""
     later: float = Field(default=0, ge=0, le=1e9)
     """For a first call, the seconds that a typical later one took."""
+    before: float = Field(default=0, ge=0, le=1e10)
+    """For a first call under scrutiny, the seconds of importing and setting up that led to it."""
     prepared: bool = False
     """The first call imported modules, or had a compiler or a GPU to get ready."""
 

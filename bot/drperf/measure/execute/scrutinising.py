@@ -63,7 +63,11 @@ def _first_calls(pool: Pool, scrutiny: Scrutiny, limits: Limits) -> dict[Side, C
             for made in range(_LATER_CALLS):
                 if made < 2 or time.monotonic() < stop_at:
                     worker.run(1, last=True)
-            costs[side] = dict(worker.close().costs)
+            found = worker.close()
+            before = {"before": found.surroundings.imports + found.surroundings.set_up}
+            costs[side] = {
+                name: each.model_copy(update=before) for name, each in found.costs.items()
+            }
     return costs
 
 
