@@ -107,6 +107,7 @@ AUTOUSE = "@pytest.fixture(autouse=True)\ndef fast(): lib.CACHE = True"
         (TESTS, "SIZE = 100", "SIZE = 1", "own"),
         (TESTS, "# End", "SIZE = 1", "own"),
         (TESTS, "[1, 2]", "[1]", "own"),
+        (TESTS, "def test_own(benchmark, n):", "def test_own(benchmark, n: int) -> None:", ""),
         (TESTS, "def test_fixture", "@pytest.mark.skip\ndef test_fixture", "fixture"),
         (TESTS, "build as make", "unused as make", "helper"),
         (TESTS, "work, 22", "work, 2", "two"),

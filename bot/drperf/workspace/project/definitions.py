@@ -24,7 +24,7 @@ _WORD = re.compile(r"\w+")
 class Piece:
     """One statement, or one name of an import."""
 
-    code: str  # with no comments, docstrings or layout
+    code: str  # with no comments, docstrings, functions' annotations or layout
     defines: frozenset[str] = frozenset()  # none if it counts for every benchmark that loads it
     names: frozenset[str] = frozenset()  # the global names that it reads
     hints: frozenset[str] = frozenset()  # attributes, arguments and the words of its strings
@@ -60,6 +60,10 @@ class _Undocumented(ast.NodeTransformer):
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         """A block that is left empty gets a `pass`, so that it can be written out again."""
+        if isinstance(node, Function):
+            node.returns = None
+        elif isinstance(node, ast.arg):
+            node.annotation = None
         blocks = [name for name in ("body", "finalbody") if getattr(node, name, None)]
         super().generic_visit(node)
         for name in blocks:
