@@ -221,3 +221,22 @@ def test_the_size_of_an_array_has_the_objects_in_it():
     records = objects.astype([("boxed", object), ("plain", float)])
     assert deep_size(floats) < 81_000
     assert min(map(deep_size, [objects, objects[:1], records])) >= 320_000
+
+
+def test_a_collection_that_the_benchmark_asks_for_sees_what_the_imports_made(tmp_path):
+    suite = """
+        import gc
+        from gc import collect
+        def track_frozen():
+            collect()
+            return gc.get_freeze_count()
+        def track_idle(): return gc.get_freeze_count()
+        track_idle.setup = collect
+    """
+    write(tmp_path, {"code/bench/work.py": suite})
+    counts = []
+    with closing(LiveWorker(tmp_path / "code")) as worker:
+        for name in ("idle", "frozen"):
+            worker.open(f"bench/work.py::track_{name}")
+            counts.append(worker.ask("close")["values"]["value"]["value"])
+    assert counts[0] > 1000 and counts[1] == 0

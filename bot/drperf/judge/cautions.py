@@ -44,6 +44,10 @@ def _huge_gain(metrics: Mapping[str, Metric]) -> str | None:
         for name, metric in metrics.items()
         if metric.verdict == "better" and name not in PEAKS and name not in COSTS
     ]
+    if any(
+        m.verdict == "better" and m.unit == "s" and (m.head or 0) <= 0 for m in metrics.values()
+    ):
+        return "A time of zero or less is no gain: check how it is taken."
     gain = max(filter(math.isfinite, gains), default=1)
     if gain <= _PLAUSIBLE_GAIN:
         return None

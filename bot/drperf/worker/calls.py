@@ -10,7 +10,7 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
-from . import devices
+from . import collector, devices
 from .clock import Lap, Stopwatch
 from .lazy import Finisher, Function
 
@@ -64,10 +64,11 @@ class Calls:
         loop = _loop(len(args), tuple(kwargs))
         results = self.results if keep else None
         values = (*args, *kwargs.values())
-        pid = os.getpid()
+        pid, collector.in_benchmark = os.getpid(), True
         try:
             stopwatch.time(lap, partial(loop, function, calls - keep, finish, results, values))
         finally:
+            collector.in_benchmark = False
             _disarm.clear()
             if os.getpid() != pid:
                 _leave_fork()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from . import fork_server, shuffling, system
+from . import collector, fork_server, shuffling, system
 from .channel import STACK, Channel, Message, Orders
 from .session import Session
 from .suites import load_all
@@ -23,6 +23,7 @@ def main(orders_file: str) -> None:
     system.dump_stack_on_signals(Path(orders.folder, STACK))
     session = Session(orders, Channel(orders.request_fd, orders.reply_fd))
     shuffling.shuffle_objects()
+    collector.install()
     load_all(session)
     session.serve()
 
