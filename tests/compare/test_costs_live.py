@@ -223,20 +223,21 @@ def test_the_size_of_an_array_has_the_objects_in_it():
     assert min(map(deep_size, [objects, objects[:1], records])) >= 320_000
 
 
-def test_a_collection_that_the_benchmark_asks_for_sees_what_the_imports_made(tmp_path):
-    suite = """
+@pytest.mark.parametrize("name", ["collect", "get_objects"])
+def test_the_collector_sees_what_the_imports_made_if_the_benchmark_asks(tmp_path, name):
+    suite = f"""
         import gc
-        from gc import collect
-        def track_frozen():
-            collect()
+        from gc import {name}
+        def track_asks():
+            {name}()
             return gc.get_freeze_count()
         def track_idle(): return gc.get_freeze_count()
-        track_idle.setup = collect
+        track_idle.setup = {name}
     """
     write(tmp_path, {"code/bench/work.py": suite})
-    counts = []
+    frozen = []
     with closing(LiveWorker(tmp_path / "code")) as worker:
-        for name in ("idle", "frozen"):
-            worker.open(f"bench/work.py::track_{name}")
-            counts.append(worker.ask("close")["values"]["value"]["value"])
-    assert counts[0] > 1000 and counts[1] == 0
+        for benchmark in ("idle", "asks"):
+            worker.open(f"bench/work.py::track_{benchmark}")
+            frozen.append(worker.ask("close")["values"]["value"]["value"])
+    assert frozen[0] > 1000 and frozen[1] == 0
