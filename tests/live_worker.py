@@ -1,7 +1,6 @@
 """Real workers at little cost: one that a test talks to itself, and a Python that starts fast."""
 
 import json
-import os
 import sys
 import venv
 from dataclasses import fields
@@ -11,6 +10,7 @@ from pathlib import Path
 import drperf.worker
 from drperf.measure.workers.process import Process, execute
 from drperf.worker.channel import Orders
+from drperf.workspace.interpreter import scrubbed_environment
 
 PACKAGE = Path(drperf.worker.__file__).parent
 
@@ -35,7 +35,7 @@ class LiveWorker:
             "departures": {},
         }
         command = [sys.executable, package / "startup/drperf_launch.py", home / "pyc"]
-        env = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
+        env = scrubbed_environment() | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
         self.process = Process(partial(execute, command), orders, env, checkout, None)
         self.close = self.process.close
 
