@@ -73,3 +73,17 @@ def test_the_report_names_those_that_were_started_again(outcome):
     (note,) = (note for note in outcome.report["notes"] if "as written" in note)
     named = {name for name in outcome.rows if f"::{name}" in note}
     assert named == {"test_counted", "test_marked", "test_awaits"}
+
+
+def test_being_profiled_is_no_failure_of_a_test(tmp_path):
+    suite = """
+        import lib, pytest
+
+        @pytest.mark.benchmark
+        def test_marked(): lib.work()
+    """
+    base = {"lib.py": LIBRARY.format(50_000, 42, 42), "bench/test_it.py": suite}
+    repo = make_repo(tmp_path / "repo", base, {"lib.py": LIBRARY.format(500_000, 42, 42)})
+    outcome = compare(repo, explain=True)
+    assert outcome.rows["test_marked"]["explanation"]["places"]
+    assert not [note for note in outcome.report["notes"] if "as written" in note]

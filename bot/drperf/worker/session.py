@@ -96,7 +96,8 @@ class Session:
         if timed and not self._holders:
             self._results["figures"] = self.probes.figures(self._log.calls_made)
             # A single call's cost is its time, and a command's are those of other processes.
-            if not calls.once and calls.outside_peak is None:
+            # One that was only traced has made no timed call.
+            if self._log.calls_made and not calls.once and calls.outside_peak is None:
                 with self.surroundings.counting_what_is_left(self._log.calls_made):
                     self._results["costs"] = self.probes.costs(self._log)
         self._results.setdefault("figures", {})
