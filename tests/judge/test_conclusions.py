@@ -69,6 +69,13 @@ def test_too_few_pairs_flag_nothing_and_clear_nothing(status, pairs):
     assert conclusion(timed("slow", 10.0, status, pairs), timed("same", 1.0)) == "incomplete"
 
 
+def test_no_threshold_is_offered_as_the_remedy_for_too_few_pairs():
+    report = report_on(timed("slow", 1.0, pairs=1), timed("same", 1.0))
+    (row,) = (row for row in report.benchmarks if row.id == "slow")
+    assert "`budget`" in row.doubt
+    assert "threshold" not in row.doubt
+
+
 def test_a_flaky_row_is_judged_by_the_samples_that_it_gave():
     assert conclusion(timed("slow", 10.0, "flaky"), timed("same", 1.0)) == "fail"
     assert conclusion(timed("sound", 1.0, "flaky"), timed("same", 1.0)) == "pass"

@@ -157,3 +157,13 @@ def test_a_slow_benchmark_gets_more_time_while_stopping_would_leave_the_run_inco
 
     assert (needs(1.08, 10), needs(1.08, 10, suite=1)) == (None, "pair")
     assert (needs(1.3, 10), needs(1.3, 20)) == ("pair", None)
+
+
+def test_however_slow_a_benchmark_is_it_gets_up_to_three_pairs_to_clear_a_doubt():
+    def needs(*ratios, suite=SUITE):
+        samples = [TimeSample(base=(100.0,), head=(100 * ratio,)) for ratio in ratios]
+        return judge_time(samples, THRESHOLD, suite).needs
+
+    assert (needs(1), needs(1, 1)) == ("pair", None)
+    assert (needs(0.8, 1.25), needs(0.8, 1.25, 1)) == ("pair", None)
+    assert (needs(1, 1, suite=1), needs(1, 1, 1, suite=1)) == ("pair", None)

@@ -110,7 +110,9 @@ def _remedy(row: Result, metric: Metric) -> str:
         return "Its failures left too few samples. Make it reliable, or run it again."
     if not metric.samples:
         return f"Measure it again with more rounds, or {_WIDER}."
-    if metric.samples == metric.calls and metric.samples >= FEWEST_PAIRS:
+    if metric.samples < FEWEST_PAIRS:  # no threshold gets it a verdict
+        return "Time ran out for it: make each call shorter, or raise `budget`."
+    if metric.samples == metric.calls:
         return f"Each process makes one call: ask for more rounds if it can take them, or {_WIDER}."
     if metric.samples < MOST_PAIRS and row.metrics.get("time") is metric:
         return f"Time ran out for it: make each call shorter, or {_WIDER}."

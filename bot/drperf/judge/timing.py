@@ -41,7 +41,7 @@ _SUSPECT = "The time is suspect, because the GPU was throttled or shared."
 _SPREAD_DOUBT = 1.2  # a spread found from a few pairs is itself uncertain
 # A slow benchmark that shows no sign of a change is not worth more than this many seconds.
 _COSTLY, _FEWEST_COSTLY_PAIRS = 60.0, 6
-_RUINOUS = 180.0  # however few its pairs
+_RUINOUS = 180.0  # even with fewer pairs
 
 
 class _Pair(NamedTuple):
@@ -186,12 +186,15 @@ def sensitivity(
 def _is_time_to_stop(
     pairs: Sequence[_Pair], change: Estimate, threshold: float, suite_size: int
 ) -> bool:
+    # Stopping here would make the run incomplete, which is worth more time to avoid.
+    too_wide = len(pairs) == 1 or interval(change)[1] >= 1 + DOUBT_FACTOR * threshold
+    in_doubt = suite_size == 1 or too_wide
+    if in_doubt and len(pairs) < FEWEST_PAIRS:
+        return False
     seconds = sum(pair.seconds for pair in pairs)
     if seconds > _RUINOUS and abs(change.centre) < math.log1p(threshold):
         return True
     hints_at_nothing = len(pairs) >= _FEWEST_COSTLY_PAIRS and abs(change.centre) < change.margin()
-    # Stopping here would make the run incomplete, which is worth more time to avoid.
-    in_doubt = suite_size == 1 or interval(change)[1] >= 1 + DOUBT_FACTOR * threshold
     costly = seconds > (_RUINOUS if in_doubt else _COSTLY)
     return len(pairs) >= MOST_PAIRS or (costly and hints_at_nothing)
 
