@@ -54,6 +54,11 @@ def build_parser() -> Parser:
     compare.add_argument(
         "--shard", metavar="I/N", help="measure one part of the suite, such as 1/4"
     )
+    compare.add_argument(
+        "--untouched",
+        metavar="MODE",
+        help="for benchmarks that the change cannot reach: check (the default), skip or measure",
+    )
     _add_out(compare)
 
     report = command("report", "Judge and render a saved run, or all the shards of one.")

@@ -164,6 +164,8 @@ class Config(Table):
     """Flush the GPU's L2 cache before each call that `gpu_time` counts."""
     schedule: values.ScheduleChoice = _as_if_written("auto")
     """Whether both sides hold a benchmark's memory at once."""
+    untouched: values.UntouchedChoice = "check"
+    """What a benchmark gets that the change cannot reach: one short pair, nothing, or it all."""
     shard: values.Shard | None = None
     """Measure one part of the suite."""
     import_path: Paths = ()
@@ -229,6 +231,7 @@ class Config(Table):
             gpu_wait=self.gpu_wait,
             cold_l2=self.cold_l2,
             schedule=self.schedule,
+            untouched=self.untouched,
             commands=self.commands,
             parity=tuple(entry.rule for entry in self.parity),
         )

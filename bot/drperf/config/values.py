@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from drperf import units
-from drperf.model import Allowance, Direction, Schedule
+from drperf.model import Allowance, Direction, Schedule, Untouched
 from drperf.spelling import keyword, plain, quoted, suggest
 
 # Larger values, which people write to mean "no limit", are cut down to these.
@@ -133,6 +133,9 @@ Shards = Annotated[
 ]
 Shard = Annotated[tuple[int, int], _read_by(units.parse_shard), _with_unit("1/4")]
 ScheduleChoice = Annotated[Schedule | None, _read_by(_schedule), _one_of(*_SCHEDULES)]
+UntouchedChoice = Annotated[
+    Untouched, _read_by(partial(_choose, words=get_args(Untouched))), _one_of(*get_args(Untouched))
+]
 Better = Annotated[
     Direction, _read_by(partial(_choose, words=get_args(Direction))), _one_of(*get_args(Direction))
 ]

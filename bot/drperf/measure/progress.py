@@ -12,5 +12,8 @@ class Progress(Protocol):
     def step(self, subject: str) -> None:
         """The stage moved on to its next step. Called between timed blocks, so keep it cheap."""
 
+    def outlook(self, left: int, seconds: float | None) -> None:
+        """So many benchmarks are undecided, and the run should end in about so many seconds."""
+
     def event(self, message: str) -> None:
         """Something happened that deserves a line of its own, such as a failure."""

@@ -93,6 +93,10 @@ class Benchmark(Record):
     """It is skipped on head, although the same files run on base's code."""
     edited: bool = False
     """The change edits the benchmark itself, or what its file sets up for it."""
+    touched: bool | None = None
+    """Whether the change can reach it; null where that was not worked out."""
+    touched_by: str | None = None
+    """For a touched benchmark, one sentence on how the change reaches it."""
     gpu_load: GpuLoad | None = None
     """How full the GPU was."""
     group: str | None = None

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from drperf.model.coverage import Coverage
 from drperf.model.record import Bytes, Record, Sha
 from drperf.model.settings import Settings
 from drperf.units import MOST_SHARDS
@@ -110,6 +111,8 @@ class Comparison(Record):
     """The suite's files that the change touched."""
     changed_dependency_files: tuple[str, ...] = ()
     """Dependency files that the change touched, although both sides ran on one set."""
+    coverage: Coverage | None = None
+    """Null where it was not worked out."""
     left_out: tuple[str, ...] = ()
     """The ids of benchmarks that were found, but that `-k` or the suite's own options left out."""
     problems: tuple[str, ...] = ()

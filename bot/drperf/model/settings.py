@@ -9,6 +9,7 @@ from pydantic import Field
 from drperf.model.record import Bytes, Direction, Fraction, Record, Seconds
 
 Schedule = Literal["together", "one_at_a_time"]
+Untouched = Literal["check", "skip", "measure"]
 
 _USUAL_THRESHOLD = 0.03
 
@@ -129,6 +130,8 @@ class Settings(Record):
     """`gpu_time` is taken with the GPU's L2 cache flushed before each call."""
     schedule: Schedule | None = None
     """Null chooses for each benchmark."""
+    untouched: Untouched = "measure"
+    """What a benchmark got that the change cannot reach."""
     commands: tuple[Command, ...] = ()
     """Those of the config."""
     parity: tuple[ParityRule, ...] = ()
