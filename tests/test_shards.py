@@ -1,7 +1,15 @@
 import pytest
 
 from drperf.judge import judge
-from drperf.model import Measurement, Run, Settings, Thresholds, TimeSample
+from drperf.model import (
+    ChangedFunction,
+    Coverage,
+    Measurement,
+    Run,
+    Settings,
+    Thresholds,
+    TimeSample,
+)
 from drperf.storage import shards
 from in_process import drperf
 from projects import GROSS, make_repo
@@ -51,6 +59,21 @@ def test_nothing_that_one_shard_alone_says_is_lost():
     assert merged.left_out == ("test_slow",)
     assert "different thresholds" in merged.notes[0]
     assert "uncommitted" in merged.problems[0]
+
+
+def test_a_function_is_covered_if_any_shard_runs_it():
+    def missing(names, changed=4):
+        functions = [ChangedFunction(file="a.py", function=name, line=1) for name in names]
+        return Coverage(changed=changed, covered=changed - len(names), uncovered=functions)
+
+    def merged(*found):
+        runs = [shard(i).model_copy(update={"coverage": c}) for i, c in enumerate(found, 1)]
+        return shards.merge(runs).coverage
+
+    assert merged(missing("abc"), missing("bcd"), missing("abcd")) == missing("bc")
+    assert merged(missing("abc"), missing("bcd")) is None
+    assert merged(missing("abc"), None, missing("a")) is None
+    assert merged(missing("abc"), missing("a", changed=5), missing("a")) is None
 
 
 def test_one_shards_problem_is_the_whole_runs():

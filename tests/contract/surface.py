@@ -11,7 +11,17 @@ from schemas import SCHEMAS
 from drperf.cli import build_parser
 from drperf.github.planning.commands import COMMANDS
 from drperf.model import Report
-from drperf.report import causes, effects, failures, figures, groups, markdown, mentions, view
+from drperf.report import (
+    causes,
+    coverage,
+    effects,
+    failures,
+    figures,
+    groups,
+    markdown,
+    mentions,
+    view,
+)
 
 ROOT = Path(__file__).parents[2]
 LIST = Path(__file__).with_name("surface.txt")
@@ -28,6 +38,8 @@ OBJECTS = {
     "acceptance": view.Accepted,
     "cause": causes.Cause,
     "unexplained": causes.Unexplained,
+    "coverage": coverage.DiffCoverage,
+    "function": coverage.Function,
     "pull": markdown.PullContext,
 }
 

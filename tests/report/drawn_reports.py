@@ -8,8 +8,10 @@ from sample_reports import MACHINE, report
 
 from drperf.model import (
     Acceptance,
+    ChangedFunction,
     Command,
     Count,
+    Coverage,
     Explanation,
     Failure,
     FailureKind,
@@ -75,6 +77,11 @@ def holding(text, seed, rows=12):
     fields["left_out"] = tuple(f"{text}::{text}out{n}" for n in range(chance.choice([0, 1, 12])))
     if chance.random() < 0.3:
         fields["imported"] = Imported(tool=text, base_file=text, head_file=text)
+    if chance.random() < 0.5:
+        reached = [{"touched": True, "touched_by": text}, {"touched": False}, {}]
+        results = [row.model_copy(update=chance.choice(reached)) for row in results]
+        functions = [ChangedFunction(file=text, function=text, line=1)] * chance.choice([1, 60])
+        fields["coverage"] = Coverage(changed=61, covered=chance.randint(0, 1), uncovered=functions)
     words = dict.fromkeys(("system", "cpu", "python"), text)
     hardware = {"packages": {text: text}, "gpus": (Gpu(name=text, driver=text),)}
     return report(

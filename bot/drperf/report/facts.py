@@ -1,6 +1,7 @@
 """The machine and the run's settings, in words: briefly for the comment, labelled for the page."""
 
 from drperf.model import Gpu, Report
+from drperf.report.reach import is_spot_checked
 from drperf.text import one_line, plural
 from drperf.units import format_bytes, format_seconds
 
@@ -78,8 +79,10 @@ def schedule(report: Report) -> str:
 
 
 def calls(report: Report) -> str:
-    """How many timed calls each side made of a benchmark, such as "60 to 12,000"."""
-    times = (result.metrics.get("time") for result in report.benchmarks)
+    """How many timed calls each side made of a fully measured benchmark, such as "60 to 12,000"."""
+    times = (
+        result.metrics.get("time") for result in report.benchmarks if not is_spot_checked(result)
+    )
     counts = [time.calls for time in times if time and time.calls]
     ends = dict.fromkeys([min(counts), max(counts)] if counts else [])
     return " to ".join(f"{count:,}" for count in ends)

@@ -3,6 +3,7 @@
 from drperf.model import Report, Result, Verdict
 from drperf.report.failures import KINDS, kind_of
 from drperf.report.notable import shown_metrics
+from drperf.report.reach import is_spot_checked, is_untimed
 
 # Each group and the tone that it is shown in, from the most important group to the dullest, which
 # a long comment drops first.
@@ -21,6 +22,7 @@ GROUPS = {
     "added": "plain",
     "skipped": "plain",
     "unchanged": "plain",
+    "untouched": "plain",
 }
 
 Groups = dict[str, list[Result]]
@@ -35,7 +37,9 @@ def group_results(report: Report) -> Groups:
             continue
         if regressed := result.regressed:
             groups["regressed"].append(result)
-        if result.status != "compared":
+        if is_untimed(result):
+            groups["untouched"].append(result)
+        elif result.status != "compared":
             groups[result.status].append(result)
         elif not regressed:
             groups[_unflagged_group(result)].append(result)
@@ -62,7 +66,9 @@ def _unflagged_group(result: Result) -> str:
     if any(metric.verdict == "better" for metric in result.metrics.values()):
         return "suspect" if result.cautions else "improved"
     verdicts = {metric.verdict for metric in shown_metrics(result).values() if metric.has_verdict}
-    return "unchanged" if verdicts == {"unchanged"} else "inconclusive"
+    if verdicts != {"unchanged"}:
+        return "inconclusive"
+    return "untouched" if is_spot_checked(result) else "unchanged"
 
 
 def _largest(result: Result, verdict: Verdict) -> float:

@@ -80,6 +80,7 @@ def render_comment(report: Report, pull: PullContext | None = None, *, reserve: 
         return _assemble(banner, result, footer)
 
     rows = sum(group.total for group in view.groups.values())
+    rows += len(view.touched_by) + (len(view.coverage.uncovered) if view.coverage else 0)
     if fitted := fullest(comment, min(rows, _MAX_ROWS), limit):
         return fitted
     if pull and pull.templates:

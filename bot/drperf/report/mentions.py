@@ -11,6 +11,7 @@ from drperf.model import Report, Result
 from drperf.report.failures import kind_of
 from drperf.report.figures import figure
 from drperf.report.notable import is_unjudged
+from drperf.report.reach import is_untimed
 from drperf.text import one_line
 
 Namer = Callable[[str], str]
@@ -76,7 +77,7 @@ def suite_changes(report: Report, name: Namer) -> tuple[Mention, ...]:
 def omissions(report: Report, name: Namer) -> tuple[Mention, ...]:
     """What the verdict does not cover, through no fault of the change."""
     unselected = set(report.left_out)
-    skipped = (r.id for r in report.benchmarks if r.status == "skipped" and not _change_to(r))
+    skipped = (r.id for r in report.benchmarks if _skips_itself(r) and not _change_to(r))
     found = {
         "Left out by selection": left_out(report),
         "Skipped": [benchmark for benchmark in skipped if benchmark not in unselected],
@@ -87,6 +88,12 @@ def omissions(report: Report, name: Namer) -> tuple[Mention, ...]:
         found["Broken on base"] = [row.id for row in rows if row.status == "broken_on_base"]
         found["Flaky"] = [row.id for row in rows if row.status == "flaky"]
     return tuple(_mention(title, ids, name, _FEW_NAMES) for title, ids in found.items() if ids)
+
+
+def touched_by(report: Report, name: Namer) -> tuple[Mention, ...]:
+    """How the change reaches the benchmarks that it touches. Unlike the others, it is folded."""
+    said = [(row.id, row.touched_by) for row in report.benchmarks if row.touched_by]
+    return _by_text("Touched", said, name, figures_matter=True)
 
 
 def left_out(report: Report) -> list[str]:
@@ -103,13 +110,17 @@ def describe(mention: Mention) -> str:
 
 
 def is_mentioned(row: Result) -> bool:
-    omitted = row.status in ("skipped", "broken_on_base", "flaky")
+    omitted = _skips_itself(row) or row.status in ("broken_on_base", "flaky")
     return omitted or bool(row.doubt or row.cautions) or is_news(row)
 
 
 def is_news(row: Result) -> bool:
     """Whether the change, and not the suite or the runner, is why `row` is mentioned."""
     return bool(_change_to(row) or _fails_differently(row) or _unjudged(row))
+
+
+def _skips_itself(row: Result) -> bool:
+    return row.status == "skipped" and not is_untimed(row)
 
 
 def _change_to(row: Result) -> str | None:

@@ -2,6 +2,7 @@
 
 from drperf.judge.metrics import COSTS, METRICS
 from drperf.model import Metric, Result, Thresholds
+from drperf.report.reach import is_spot_checked
 
 # Under a threshold, a smaller factor than this could be the runner's noise.
 _BEYOND_NOISE = 1.05
@@ -30,6 +31,8 @@ def is_unjudged(metric: Metric) -> bool:
 
 def under_threshold(result: Result, thresholds: Thresholds) -> dict[str, Metric]:
     """The metrics that clearly changed, and are `unchanged` only by a raised threshold."""
+    if is_spot_checked(result):
+        return {}
     usual = Thresholds.model_fields["default"].default
     return {
         name: metric

@@ -22,7 +22,12 @@ def commands(report: Report, benchmarks: Sequence[str]) -> dict[str, str]:
     for result in report.benchmarks:
         file, _, name = result.id.partition("::")
         by_file[file].append(name)
-    lines = ((benchmark, _command(report, benchmark, by_file)) for benchmark in benchmarks)
+    # A short check, or none, might not find again what a full measurement did.
+    untouched = {result.id for result in report.benchmarks if result.touched is False}
+    lines = (
+        (key, _command(report, key, by_file) + (" --untouched measure" if key in untouched else ""))
+        for key in benchmarks
+    )
     return {key: line for key, line in lines if line.isprintable() and len(line) <= _MAX_LENGTH}
 
 

@@ -1,10 +1,12 @@
 """The verdict in words: the headline, and whether it amounts to an all-clear."""
 
 from drperf.model import Conclusion, Report, Result
+from drperf.report.coverage import coverage_sentence, runs_none
 from drperf.report.effects import REGRESSIONS, by_kind, changes, tolerable
 from drperf.report.groups import Groups, compared, title_of
 from drperf.report.mentions import left_out
 from drperf.report.notable import under_threshold
+from drperf.report.reach import reach_sentence, touches_none
 from drperf.text import plural
 
 # The groups that a passing headline counts in brackets.
@@ -44,14 +46,27 @@ def headline(report: Report, groups: Groups, conclusion: Conclusion) -> str:
 
 
 def is_all_clear(report: Report, groups: Groups) -> bool:
-    """Whether every benchmark was shown not to have changed, with nothing to qualify that."""
+    """Whether every benchmark is unchanged or untouched, with nothing to qualify that."""
     if report.left_out or report.warnings or report.changed_dependency_files:
         return False
+    if runs_none(report):
+        return False
     thresholds = report.settings.thresholds
-    return len(groups["unchanged"]) == len(report.benchmarks) and not any(
+    steady = len(groups["unchanged"]) + len(groups["untouched"])
+    return steady == len(report.benchmarks) and not any(
         result.edited or result.cautions or under_threshold(result, thresholds)
         for result in report.benchmarks
     )
+
+
+def reach(report: Report, headline: str) -> str:
+    """How far the change and the benchmarks meet, less what `headline` has said of that."""
+    benchmarks, functions = reach_sentence(report), coverage_sentence(report)
+    if (said := touches_none(report)) and headline.startswith(said):
+        benchmarks = "Nothing was timed."
+    if (said := runs_none(report)) and headline.startswith(said):
+        functions = ""
+    return f"{benchmarks} {functions}".strip()
 
 
 def _passing(report: Report, groups: Groups) -> str:
@@ -66,9 +81,15 @@ def _passing(report: Report, groups: Groups) -> str:
     harms = sum(row.regressed or row.status == "new_failure" for row in groups["accepted"])
     accepted = {"accepted regression": harms, "accepted doubt": len(groups["accepted"]) - harms}
     clear = " and ".join(plural(count, noun) for noun, count in accepted.items() if count)
-    clear = clear or f"no regressions in {plural(len(compared(report)), 'benchmark')}"
+    clear = clear or runs_none(report) or _without_regressions(report)
     asides = _counted(counts)
     return f"{clear} ({', '.join(asides)})" if asides else clear
+
+
+def _without_regressions(report: Report) -> str:
+    if count := len(compared(report)):
+        return f"no regressions in {plural(count, 'benchmark')}"
+    return touches_none(report) or "nothing was compared"
 
 
 def _counted(counts: dict[str, int]) -> list[str]:

@@ -18,6 +18,7 @@ from drperf.report.view import Row, View, build_view
 from drperf.text import log_safe, plural
 
 MOST_TABLE_ROWS, MOST_PLAIN_ROWS = 300, 1000
+_MOST_FUNCTIONS = 10
 
 # The mark and its colour, by a group's tone.
 _MARKS = {"worse": ("✗", "red"), "inconclusive": ("!", "yellow"), "better": ("✓", "green")}
@@ -59,7 +60,7 @@ def _print_rich(view: View, console: Console) -> None:
         console.print(_table(view))
     for group, row in _rows(view):
         details = list(_details(group, row))
-        if details or not row.figures or row.status != "compared":
+        if details or (group != "untouched" and (not row.figures or row.status != "compared")):
             mark, colour = _mark(group) or ("·", "dim")
             title = f"{mark} {title_of(group).capitalize()}: "
             console.print(Text.assemble((title, colour), (log_safe(row.name), "bold")))
@@ -125,7 +126,8 @@ def _details(group: str, row: Row) -> Iterator[str]:
             yield f"Full output: {failure.log} in the output folder"
         if group == "new_failure":
             yield f"What to try: {failure.advice}"
-    yield from row.notes
+    if group != "untouched":  # one remark says it for them all
+        yield from row.notes
 
 
 def _remarks(view: View) -> Iterator[tuple[str, str]]:
@@ -144,6 +146,14 @@ def _remarks(view: View) -> Iterator[tuple[str, str]]:
         yield f"Note: benchmark files changed: {files}", "dim"
     if files := ", ".join(view.changed_dependency_files):
         yield f"Not measured, as both sides used one set of dependencies: {files}", "yellow"
+    if (coverage := view.coverage) and (rest := coverage.changed - coverage.covered):
+        yield f"{coverage.title}:", "dim"
+        named = coverage.uncovered[:_MOST_FUNCTIONS]
+        yield from ((f"- {each.name} at {each.location}", "dim") for each in named)
+        if rest > len(named):
+            yield f"... and {rest - len(named):,} more in report.json", "dim"
+    if view.reach:
+        yield view.reach, ""
     for effect in view.tolerated:
         subject = effect.name if effect.count == 1 else plural(effect.count, "benchmark")
         yield f"Within the threshold, this change makes {subject} {effect.outcome}", "yellow"

@@ -4,6 +4,7 @@ from drperf.judge.metrics import COSTS
 from drperf.model import Metric, Report, Result
 from drperf.report.figures import format_change, format_value, label
 from drperf.report.groups import Groups, compared
+from drperf.report.reach import is_spot_checked
 from drperf.text import one_line, plural
 
 _MAX_METRICS = 6
@@ -24,13 +25,15 @@ _COUNTS = (
     (" ", "Added", "added"),
     (" ", "Removed", "removed"),
     (" ", "Skipped", "skipped"),
+    (" ", "Untouched", "untouched"),
 )
 
 _Line = tuple[str, str, str, str, str]  # marker, label, base, head, change
 
 
 def totals(report: Report, groups: Groups, base: str, head: str) -> tuple[str, ...]:
-    covered = compared(report)
+    both_ran = compared(report)
+    covered = [result for result in both_ran if not is_spot_checked(result)]
     if not (sums := _sums(covered)):
         return ()
     header = ("#", "", one_line(base, 20), one_line(head, 20), "+/-")
@@ -43,7 +46,8 @@ def totals(report: Report, groups: Groups, base: str, head: str) -> tuple[str, .
 
     width = len(write(header))
     # Without this line, a steady peak would seem to include a benchmark that ran out of memory.
-    scope = f"# Totals: the {plural(len(covered), 'benchmark')} that ran on both sides"
+    which = "that ran on both sides" if len(covered) == len(both_ran) else "measured in full"
+    scope = f"# Totals: the {plural(len(covered), 'benchmark')} {which}"
     return (
         f"@@{'Performance Diff':^{width - 4}}@@",
         f"##{write(header)[2:-2]}##",

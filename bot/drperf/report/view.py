@@ -17,6 +17,7 @@ from drperf.model import (
 )
 from drperf.report import facts, mentions, reproduce, summary
 from drperf.report.causes import Cause, Unexplained, causes, unexplained
+from drperf.report.coverage import MOST_IN_COMMENT, DiffCoverage, diff_coverage
 from drperf.report.effects import Effect, effects, tolerated
 from drperf.report.failures import Fault, fault
 from drperf.report.figures import Figure, figure, label
@@ -33,6 +34,7 @@ _WORKLOADS = {
     "base": "The new version of this benchmark cannot run on base, so both sides ran the old one.",
     "own": "Each side ran its own version of this benchmark, so the workloads may differ.",
 }
+_NO_CHANGED_CODE = "No changed code was seen to run in it."
 _ONE_AT_A_TIME = "Base and head ran one at a time, which is less precise."
 
 
@@ -48,6 +50,8 @@ class Row:
     failure: Fault | None
     notes: tuple[str, ...]
     newly_skipped: bool
+    touched: bool | None
+    touched_by: str
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,9 @@ class View:
     effects: tuple[Effect, ...]
     tolerated: tuple[Effect, ...]  # measured, but within a raised threshold
     all_clear: bool
+    reach: str  # sentences on the benchmarks that the change touches and the functions they run
+    coverage: DiffCoverage | None
+    touched_by: tuple[Mention, ...]
     doubts: tuple[Mention, ...]
     cautions: tuple[Mention, ...]
     suite_changes: tuple[Mention, ...]
@@ -115,15 +122,21 @@ class View:
     facts: tuple[str, ...]  # the machine and the run
 
     def cut_to(self, rows: int) -> "View":
-        """The view with only its most important rows."""
+        """The view with only its most important rows. Other folded lines count as rows too."""
         kept = dict.fromkeys(self.groups, 0)
+        coverage, touched_by = self.coverage, self.touched_by
         # A thousand failures must not crowd out the worst slowdown.
         for name, wanted in [*OPEN_ROWS.items(), *((n, g.total) for n, g in self.groups.items())]:
+            if name == "unchanged":  # only the dullest rows matter less than these
+                named = coverage.uncovered[: min(rows, MOST_IN_COMMENT)] if coverage else ()
+                coverage = coverage and replace(coverage, uncovered=named)
+                touched_by = touched_by[: rows - len(named)]
+                rows -= len(named) + len(touched_by)
             more = min(rows, min(wanted, self.groups[name].total) - kept[name])
             kept[name] += more
             rows -= more
         groups = {name: Group(g.rows[: kept[name]], g.total) for name, g in self.groups.items()}
-        return replace(self, groups=groups)
+        return replace(self, groups=groups, coverage=coverage, touched_by=touched_by)
 
 
 def build_view(report: Report, base_name: str | None = None, head_name: str | None = None) -> View:
@@ -141,12 +154,16 @@ def build_view(report: Report, base_name: str | None = None, head_name: str | No
     failed, regressed = groups["new_failure"], groups["regressed"]
     examples = failed[:1] + regressed[:1] + failed[1:] + regressed[1:] or groups["inconclusive"]
     commands = reproduce.commands(report, [result.id for result in examples[:_MAX_COMMANDS]])
+    headline = summary.headline(report, groups, conclusion)
     return View(
         conclusion=conclusion,
-        headline=summary.headline(report, groups, conclusion),
+        headline=headline,
         effects=effects(groups, name),
         tolerated=tolerated(report, name),
         all_clear=conclusion == "pass" and summary.is_all_clear(report, groups),
+        reach=summary.reach(report, headline),
+        coverage=diff_coverage(report),
+        touched_by=mentions.touched_by(report, name),
         doubts=doubts,
         cautions=mentions.cautions(report, name),
         suite_changes=mentions.suite_changes(report, name),
@@ -178,6 +195,8 @@ def build_view(report: Report, base_name: str | None = None, head_name: str | No
 
 def _row(report: Report, name: Callable[[str], str], result: Result) -> Row:
     notes = [result.note, _WORKLOADS.get(result.workload)]
+    if result.touched is False and (result.regressed or result.status == "new_failure"):
+        notes.append(_NO_CHANGED_CODE)
     if result.newly_skipped:
         notes.append("It runs on base, so this change is why it is skipped.")
     if result.schedule == "one_at_a_time":
@@ -197,6 +216,8 @@ def _row(report: Report, name: Callable[[str], str], result: Result) -> Row:
         failure=fault(result, report.settings.memory_limit),
         notes=tuple(filter(None, notes)),
         newly_skipped=result.newly_skipped,
+        touched=result.touched,
+        touched_by=result.touched_by or "",
     )
 
 

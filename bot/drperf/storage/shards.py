@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from drperf.model import Run, Shard
+from drperf.model import Coverage, Run, Shard
 
 
 def split(benchmarks: Collection[str], index: int, count: int) -> tuple[set[str], Shard]:
@@ -53,7 +53,24 @@ def merge(
         for copies in by_index.values()
         if len(copies) > 1
     ]
-    return _join([copies[0] for copies in by_index.values()], runs[0], commits, problems)
+    parts = [copies[0] for copies in by_index.values()]
+    coverage = None if missing else joint_coverage([part.coverage for part in parts])
+    return _join(parts, runs[0], commits, problems).model_copy(update={"coverage": coverage})
+
+
+def joint_coverage(parts: Sequence[Coverage | None]) -> Coverage | None:
+    """A function is covered if any part covers it. Only the first may have had its list cut."""
+    known = [part for part in parts if part]
+    if len(known) < len(parts) or len({part.changed for part in known}) != 1:
+        return None
+    first, *others = known
+    if any(part.covered + len(part.uncovered) != part.changed for part in others):
+        return None
+    common = set(first.uncovered).intersection(*(part.uncovered for part in others))
+    uncovered = tuple(function for function in first.uncovered if function in common)
+    gained = len(first.uncovered) - len(uncovered)
+    covered = max([first.covered + gained, *(part.covered for part in others)])
+    return Coverage(changed=first.changed, covered=min(covered, first.changed), uncovered=uncovered)
 
 
 def _join(parts: Sequence[Run], any_run: Run, commits: tuple[str, str], problems: list[str]) -> Run:

@@ -79,6 +79,7 @@ _SPARE = 2000  # so that the next notice costs no rows
 _MAX_ROWS = 5000
 _MAX_REMARKS = 10
 _MAX_LEFT_OUT = 50
+_MAX_UNCOVERED = 20
 _UNNAMED = "The run's `report.json` has {} that were edited, not compared or given a caution."
 
 
@@ -112,8 +113,12 @@ def _bars_a_pass(row: Result) -> bool:
     return needs_acceptance(row) or (row.status == "unmeasured" and not row.accepted)
 
 
+def _terse(row: Result) -> Result:
+    return row.model_copy(update={"touched_by": None}) if row.touched_by else row
+
+
 def _shorten(report: Report, accepted: Report, kept: set[str]) -> Report:
-    rows = tuple(row for row in report.benchmarks if row.id in kept)
+    rows = tuple(_terse(row) for row in report.benchmarks if row.id in kept)
     dropped = [row for row in accepted.benchmarks if row.id not in kept]
     problems = [one_line(text, 400) for text in report.problems[:_MAX_REMARKS]]
     notes = [one_line(text, 400) for text in report.notes[:_MAX_REMARKS]]
@@ -127,10 +132,15 @@ def _shorten(report: Report, accepted: Report, kept: set[str]) -> Report:
         warnings.insert(0, _UNNAMED.format(plural(unnamed, "more benchmark")))
     if dropped:
         notes.insert(0, f"The run's `report.json` has {plural(len(dropped), 'more benchmark')}.")
+    if coverage := report.coverage:
+        coverage = coverage.model_copy(update={"uncovered": coverage.uncovered[:_MAX_UNCOVERED]})
     return report.model_copy(
         update={
             "benchmarks": rows,
             "conclusion": conclude(rows, problems),
+            "coverage": coverage,
+            # So that the rows that are left do not pass for the whole suite.
+            "suite_size": max(report.suite_size or 0, len(report.benchmarks)) or None,
             "problems": tuple(problems),
             "notes": tuple(notes),
             "warnings": tuple(warnings),

@@ -14,12 +14,14 @@ from drperf.report.groups import GROUPS, title_of
 from drperf.report.html.flame import flame_graph
 from drperf.report.html.logs import LogReader
 from drperf.report.html.samples import plot_samples
+from drperf.report.reach import is_spot_checked
 from drperf.report.view import Row, View
 from drperf.text import one_line, plural
 
 Data = dict[str, Any]
 
 _CHANGED = {"function": "function changed", "file": "file changed", "nothing": "not changed"}
+_SPOT_CHECKED = "This change cannot reach it, so it got a short check, whose figures are rough."
 _LONGEST_TEXT = 1000
 _MOST_CAUSES = 20
 _MOST_COMMANDS = 100  # each takes a pass over its file's benchmarks
@@ -74,6 +76,10 @@ def _row(report: Report, row: Row, result: Result, measured: Measurement | None,
     notes = list(dict.fromkeys(filter(None, [result.doubt, *result.cautions, *row.notes])))
     if result.edited:
         notes.append("This change edits the benchmark.")
+    if result.touched_by:
+        notes.append(result.touched_by)
+    if is_spot_checked(result):
+        notes.append(_SPOT_CHECKED)
     if (time := result.metrics.get("time")) and time.calls:
         notes.append(f"Each side made {plural(time.calls, 'timed call')}.")
     if accepted := result.accepted:
