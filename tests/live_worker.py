@@ -36,6 +36,7 @@ class LiveWorker:
         }
         command = [sys.executable, package / "startup/drperf_launch.py", home / "pyc"]
         env = scrubbed_environment() | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
+        env["DRPERF_ROOTS"] = str(checkout)
         self.process = Process(partial(execute, command), orders, env, checkout, None)
         self.close = self.process.close
 

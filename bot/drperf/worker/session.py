@@ -6,7 +6,7 @@ import contextlib
 import gc
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -48,6 +48,7 @@ class Session:
         self._libraries = Libraries()
         self._affinity = system.Affinity()
         self._measured = False
+        self._waiting: Message | None = None  # a request that `go_on` took, and could not serve
         self._graphs_before = 0  # that `torch.compile` had made before the benchmark's set-up
         self._results: Message = {}
         self._holders: Holders | None = None  # while a benchmark is weighed
@@ -67,7 +68,7 @@ class Session:
     def serve(self) -> NoReturn:
         self._ready()
         while True:
-            request = self._channel.receive()
+            request, self._waiting = self._waiting or self._channel.receive(), None
             if request["do"] == "find_gpu":
                 available, reason = devices.find_gpu()
                 self._channel.send("gpu", available=available, reason=reason)
@@ -113,6 +114,25 @@ class Session:
         self._measured = True
         return calls.results.pop()
 
+    def go_on(self, can_run: Callable[[str], bool]) -> str | None:
+        """For a runner that has measured, and could run a later benchmark from where it stands.
+
+        Returns the benchmark that has now begun in place of its own, or `None` if it must return.
+        """
+        if self._holders or not (self.following and can_run(self.following)):
+            return None
+        self._say_done(None, self._finish())
+        request = self._channel.receive()
+        if request["do"] != "open" or request["weigh"] or not can_run(request["id"]):
+            self._waiting = request
+            return None
+        self._begin(request)
+        return str(request["id"])
+
+    def discount_peak(self, leftovers: int) -> None:
+        """Take from the measured peak some bytes of earlier benchmarks that no probe knows of."""
+        self._results["peak"] -= leftovers
+
     def report_value(self, name: str, value: float, unit: str) -> None:
         """Report a number that the suite worked out itself. It gets a verdict."""
         self._results.setdefault("values", {})[name] = {"value": value, "unit": unit}
@@ -157,28 +177,40 @@ class Session:
 
     def _run(self, request: Message) -> None:
         """Run one benchmark from its set-up to its end, and say how it ended."""
-        runner, self.following = self.found.benchmarks[request["id"]], request["following"]
-        os.chdir(self.orders.checkout)
-        self._results, self._measured = {}, False
-        self._graphs_before = compiled_graphs()
-        shuffling.shuffle_buffers()
+        runner = self.found.benchmarks[request["id"]]
         error, skip = None, None
         try:
-            self.probes.tell("begin")
-            self.surroundings.begin_benchmark()
-            self._holders = Holders(self.orders) if request["weigh"] else None
+            self._begin(request)
             with self._holders or contextlib.nullcontext():
                 runner()
-            # A kernel's error surfaces at the next wait, which must not be another benchmark's.
-            devices.synchronize()
-            if self._measured:
-                self.surroundings.found["teardown"] += self.surroundings.seconds()
-            else:
-                skip = "It never calls the benchmark fixture."
+            skip = self._finish()
         except Skip as skipped:
             error, skip = skipped.caught and describe(skipped.caught), str(skipped)
         except BaseException as raised:
             error = describe(raised)
+        if not self._waiting:  # or else `go_on` has said it
+            self._say_done(error, skip)
+
+    def _begin(self, request: Message) -> None:
+        self.following = request["following"]
+        os.chdir(self.orders.checkout)
+        self._results, self._measured = {}, False
+        self._graphs_before = compiled_graphs()
+        shuffling.shuffle_buffers()
+        self.probes.tell("begin")
+        self.surroundings.begin_benchmark()
+        self._holders = Holders(self.orders) if request["weigh"] else None
+
+    def _finish(self) -> str | None:
+        """Returns why the benchmark counts as skipped, if it does."""
+        # A kernel's error surfaces at the next wait, which must not be another benchmark's.
+        devices.synchronize()
+        if self._measured:
+            self.surroundings.found["teardown"] += self.surroundings.seconds()
+            return None
+        return "It never calls the benchmark fixture."
+
+    def _say_done(self, error: object, skip: str | None) -> None:
         if error:
             self._results["gpu_had_room"] = cards.had_room()
         elif devices.is_in_use():

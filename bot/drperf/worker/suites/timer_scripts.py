@@ -1,12 +1,14 @@
 """Scripts that use `torch.utils.benchmark`. Each `Timer` that one runs is a benchmark.
 
 To measure one, the script is run as far as that timer, so that it finds the state that it would.
+It goes on from there if a later timer is asked for next.
 """
 
 from __future__ import annotations
 
 import ast
 import contextlib
+import copy
 import importlib.util
 import itertools
 import os
@@ -27,6 +29,7 @@ from ..startup.sitecustomize import import_roots
 from .files import benchmark_folder, files, read
 from .found import Source
 from .pytest_kind import uses_benchmarks
+from .timer_residue import Residue, keep_random_state
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -45,8 +48,8 @@ def _drperf_block(_drperf_repeat, _drperf_finish):
 """
 
 
-class _Measured(BaseException):
-    """Ends a script once the wanted timer has been measured."""
+class _Leave(BaseException):
+    """Ends a script that has no more timers to give."""
 
 
 def find(checkout: Path) -> list[str]:
@@ -94,25 +97,76 @@ def _load_script(script: str, session: Session) -> None:
         if names:  # those still run, and nobody knows what else there was
             found.errors[f"{script}::(the rest of the script)"] = error
     os.chdir(orders.checkout)
-    for position, name in enumerate(stable_ids(names, orders.checkout)):
-        found.offer(name, partial(_measure, session, script, position), orders.keyword)
+    positions = {name: at for at, name in enumerate(stable_ids(names, orders.checkout))}
+    for name, position in positions.items():
+        found.offer(name, partial(_measure, session, script, positions, position), orders.keyword)
 
 
-def _measure(session: Session, script: str, position: int) -> None:
-    positions = itertools.count()
+def _measure(session: Session, script: str, positions: dict[str, int], position: int) -> None:
+    while (again := _Walk(session, positions, position).through(script)) is not None:
+        position = again
+        os.chdir(session.orders.checkout)
+        session.probes.tell("begin")
+        session.surroundings.begin_benchmark()
 
-    def on_timer(timer: Any) -> None:
-        if next(positions) == position:
-            if not hasattr(timer._timer, "inner"):
-                raise Skip("C++ timers are not supported.")
-            session.probes.tell("forget_peak")
-            sys.modules["torch"].set_num_threads(timer._task_spec.num_threads)  # `_run` undoes it
+
+class _Walk:
+    """One run of a script, which measures one timer and then each later one that is asked for."""
+
+    def __init__(self, session: Session, positions: dict[str, int], wanted: int) -> None:
+        self._session = session
+        self._positions = positions
+        self._wanted = wanted
+        self._position = -1
+        self._over = False
+        self._resuming = False  # it has measured a timer, and is on its way to the wanted one
+        self._residue = Residue()
+        self._set_up = 0.0  # the script's own seconds, up to the last measured timer
+        # Kept as they are now, because what the script goes on to hold is each timer's own.
+        self._probes = copy.deepcopy(session.probes)
+
+    def through(self, script: str) -> int | None:
+        """Returns the position of a timer for which the script must start again, if any."""
+        try:
+            _run(script, self._on_timer)
+        except _Leave:
+            pass
+        except BaseException:
+            if not self._resuming:  # or else an earlier statement may be to blame
+                raise
+        if self._resuming:
+            return self._wanted
+        if not self._over:
+            raise Skip("The script did not reach this timer.")
+        return None
+
+    def _on_timer(self, timer: Any) -> None:
+        self._position += 1
+        if self._position == self._wanted and not self._over:
+            self._over = self._residue.spoils(timer) or not self._measure_and_go_on(timer)
+        if self._over:
+            raise _Leave
+
+    def _measure_and_go_on(self, timer: Any) -> bool:
+        session, self._resuming = self._session, False
+        if not hasattr(timer._timer, "inner"):
+            raise Skip("C++ timers are not supported.")
+        earlier, self._set_up = self._set_up, self._set_up + session.surroundings.seconds()
+        session.probes.tell("forget_peak")
+        with self._residue.watching(timer), contextlib.ExitStack() as undo:
+            undo.callback(os.chdir, Path.cwd())
+            _keep_settings(undo)
+            keep_random_state(undo)
+            sys.modules["torch"].set_num_threads(timer._task_spec.num_threads)
             session.measure(_Statement(timer))
-            raise _Measured
-
-    with contextlib.suppress(_Measured):
-        _run(script, on_timer)
-        raise Skip("The script did not reach this timer.")
+            session.surroundings.found["set_up"] += earlier
+            session.discount_peak(self._residue.resident)
+            following = session.go_on(lambda name: self._positions.get(name, -1) > self._position)
+        if following is None:
+            return False
+        self._wanted, self._resuming = self._positions[following], True
+        session.probes = copy.deepcopy(self._probes)
+        return not self._residue.spoils_all
 
 
 def _run(script: str, on_timer: Callable[[Any], object]) -> bool:
@@ -146,9 +200,7 @@ def _as_if_alone(undo: contextlib.ExitStack, file: Path) -> None:
     _replace(undo, sys, "argv", [str(file)])
     sys.path.insert(0, str(file.parent))
     undo.callback(sys.path.remove, str(file.parent))
-    undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
-    undo.callback(torch.set_default_dtype, torch.get_default_dtype())
-    undo.callback(torch.set_num_threads, torch.get_num_threads())
+    _keep_settings(undo)
     undo.callback(torch.multiprocessing.set_start_method, None, force=True)
     set_interop = torch.set_num_interop_threads
 
@@ -161,6 +213,13 @@ def _as_if_alone(undo: contextlib.ExitStack, file: Path) -> None:
     if str(file.parent) not in import_roots():
         for name in {path.stem for path in file.parent.glob("*.py")} - sys.modules.keys():
             undo.callback(sys.modules.pop, name, None)
+
+
+def _keep_settings(undo: contextlib.ExitStack) -> None:
+    torch = sys.modules["torch"]
+    undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
+    undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+    undo.callback(torch.set_num_threads, torch.get_num_threads())
 
 
 def _replace(undo: contextlib.ExitStack, owner: object, name: str, value: object) -> None:
