@@ -61,13 +61,11 @@ class Steps:
         left = self.require_time()
         self._count += 1
         self._folder = folder = self._out / _STEPS / f"{self._count:02}-{head[:7]}"
-        # A step is marked by its figures, so it needs some.
-        untouched = "check" if config.untouched == "skip" else config.untouched
         run = pipeline.measure(
             pipeline.Request(
                 self._repo, base, head, exact_base=True, suite_from=suite_from, explain=explain
             ),
-            config.model_copy(update={"budget": left, "untouched": untouched}),
+            config.model_copy(update={"budget": left}),
             folder,
             _OneStage(self._progress, f"Step {self._count}: {head[:7]} against {base[:7]}"),
         )
