@@ -24,18 +24,8 @@ def prepare_workspace(
     import_path: Sequence[str],
     options: InstallOptions,
 ) -> Workspace:
-    revisions, changed = checkouts.revisions, checkouts.changed
-    projects = find_projects([checkouts.base, checkouts.head], suites, import_path)
-
-    def installation(side: Side, checkout: Path, code: str) -> Installation:
-        layout = find_layout(checkout, import_path, projects)
-        tree = Tree(side, checkout.parent, layout.roots, layout.modules)
-        # With the notes: a build that lacked tags or LFS files must not stand for a whole one.
-        return Installation(tree, layout, f"{code}{checkouts.notes}")
-
-    edits = digest_files(checkouts.head, revisions.uncommitted)
-    base = installation("base", checkouts.base, revisions.base)
-    head = installation("head", checkouts.head, revisions.head + edits)
+    changed = checkouts.changed
+    base, head = _installations(checkouts, suites, import_path)
     # Read before the builds, which write among the source.
     sides = [checkouts.head, checkouts.base]
     in_suite = partial(benchmark_files, suites=suites, layout=head.layout, checkouts=sides)
@@ -62,7 +52,33 @@ def prepare_workspace(
         changed_dependency_files=tuple(unmeasured),
         notes=(*checkouts.notes, *installer.notes),
         warnings=tuple(installer.warnings),
+        rebuilt=installer.rebuilt,
     )
+
+
+def cache_base_builds(
+    checkouts: Checkouts, suites: Sequence[str], import_path: Sequence[str], options: InstallOptions
+) -> None:
+    """Leave in the cache what `prepare_workspace` would build for base."""
+    base, head = _installations(checkouts, suites, import_path)
+    Installer(base, head, checkouts.origin, (), options).install_base()
+
+
+def _installations(
+    checkouts: Checkouts, suites: Sequence[str], import_path: Sequence[str]
+) -> tuple[Installation, Installation]:
+    revisions = checkouts.revisions
+    projects = find_projects([checkouts.base, checkouts.head], suites, import_path)
+
+    def installation(side: Side, checkout: Path, code: str) -> Installation:
+        layout = find_layout(checkout, import_path, projects)
+        tree = Tree(side, checkout.parent, layout.roots, layout.modules)
+        # With the notes: a build that lacked tags or LFS files must not stand for a whole one.
+        return Installation(tree, layout, f"{code}{checkouts.notes}")
+
+    edits = digest_files(checkouts.head, revisions.uncommitted)
+    base = installation("base", checkouts.base, revisions.base)
+    return base, installation("head", checkouts.head, revisions.head + edits)
 
 
 def _assign_modules(trees: Sequence[Tree], *, swapped: bool) -> tuple[list[Tree], frozenset[str]]:

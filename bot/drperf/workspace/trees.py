@@ -45,7 +45,7 @@ class Workspace:
     changed_dependency_files: tuple[str, ...]  # those whose change is not measured
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    rebuilt: bool = False  # the change alters something that a build or an install reads
+    rebuilt: bool = False  # the sides may differ in more than the files in their checkouts
 
     def tree(self, side: Side, files: Side) -> Tree:
         """`side`'s code with the benchmark files of `files`."""

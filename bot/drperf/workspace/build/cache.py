@@ -5,6 +5,7 @@ share the folder need no lock. A cache that cannot be used only costs a build.
 """
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -15,6 +16,8 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+BASE_BUILDS = "DRPERF_BASE_BUILDS"  # the variable for the folder where the action keeps base's
+
 _ABANDONED = 24 * 3600  # seconds after which an unfinished entry's writer is surely dead
 _ENTRY = re.compile(r"[0-9a-f]{64}\.zip|unfinished-\w+")
 
@@ -24,20 +27,23 @@ class BuildCache:
     folder: Path
     capacity: int  # bytes
     scope: str  # whose builds these are, as a part of every key; empty for a person's own runs
+    inherited: Path | None = None  # the folder of a cache with no scope, which is only read
 
     def restore(self, key: str, into: Path) -> float | None:
         """Unpack the entry, and return how many seconds its build took."""
-        entry = self.folder / f"{key}.zip"
-        try:
-            with zipfile.ZipFile(entry) as archive:
-                _unpack(archive, into)
-                seconds = float(archive.comment)
-        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
-            shutil.rmtree(into, ignore_errors=True)
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(entry)
-        return seconds
+        inherited = [self.inherited / f"{key}.zip"] if self.inherited else []
+        for entry in (*inherited, self._entry(key)):
+            try:
+                with zipfile.ZipFile(entry) as archive:
+                    _unpack(archive, into)
+                    seconds = float(archive.comment)
+            except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+                shutil.rmtree(into, ignore_errors=True)
+                continue
+            with contextlib.suppress(OSError):
+                os.utime(self._entry(key))
+            return seconds
+        return None
 
     def store(self, key: str, folder: Path, seconds: float) -> None:
         files = [path for path in folder.rglob("*") if path.is_symlink() or path.is_file()]
@@ -52,10 +58,14 @@ class BuildCache:
                     archive.comment = str(seconds).encode()
                     for file in files:
                         _pack(archive, file, str(file.relative_to(folder)))
-                Path(unfinished).replace(self.folder / f"{key}.zip")
+                Path(unfinished).replace(self._entry(key))
             finally:
                 Path(unfinished).unlink(missing_ok=True)
             self._evict()
+
+    def _entry(self, key: str) -> Path:
+        name = hashlib.sha256(os.fsencode(self.scope + key)).hexdigest() if self.scope else key
+        return self.folder / f"{name}.zip"
 
     def _evict(self) -> None:
         """Remove abandoned entries, and those used longest ago until the rest fit."""
@@ -81,7 +91,8 @@ def open_cache(capacity: int, checkout: Path, head: str, *, untrusted: bool) -> 
     folder = Path(os.environ.get("DRPERF_CACHE_DIR") or usual, "builds").resolve()
     if not capacity or folder.is_relative_to(checkout):
         return None
-    return BuildCache(folder, capacity, _scope(head, untrusted=untrusted))
+    inherited = Path(given) if (given := os.environ.get(BASE_BUILDS)) else None
+    return BuildCache(folder, capacity, _scope(head, untrusted=untrusted), inherited)
 
 
 def _scope(head: str, *, untrusted: bool) -> str:

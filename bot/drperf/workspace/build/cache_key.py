@@ -18,12 +18,13 @@ _INCIDENTAL = re.compile(
     r"|TMPDIR|TE?MP|PIP_CACHE_DIR|\w*(_ID|_PID|_SOCK|_SOCKET|SESSION\w*|TOKEN\w*)"
     r"|(GITHUB|RUNNER|CI|SSH|XDG|DRPERF|PYTEST|VSCODE|KITTY|GNOME|SLURM)_\w*|(TERM|TMUX)\w*"
 )
+_FORMAT = 2  # of an entry
 _TOOLS = ("cc", "c++", "gcc", "g++", "clang", "gfortran", "ld", "nvcc", "hipcc", "cmake", "rustc")
 _TOOL_VARIABLES = ("CC", "CXX", "FC", "CUDACXX")
 
 
 def build_key(folder: Path, environment: Environment, *source: str) -> str:
-    """The key for the project in `folder`. `source` says which code is built, how and for whom."""
+    """The key for the project in `folder`. `source` says which code is built, and how."""
     mentioned = set(re.findall(r"\w\w+", "".join(read_text(folder / n) for n in PACKAGING_FILES)))
     # A side's own packages are in a folder that has a new name in each run.
     temporary = str(Path(environment.python).parent)
@@ -33,7 +34,7 @@ def build_key(folder: Path, environment: Environment, *source: str) -> str:
         if name in mentioned or not _INCIDENTAL.fullmatch(name)
     }
     facts = [
-        [__version__, *source, describe(folder)],
+        [__version__, _FORMAT, *source, describe(folder)],
         [environment.identity, dict(environment.packages), variables],
         [_compilers(environment), _hardware(), platform.libc_ver(), platform.machine()],
     ]

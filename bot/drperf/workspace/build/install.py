@@ -1,21 +1,20 @@
 """Installing both sides in order, and deciding whose fault a failure is."""
 
 import math
-import time
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from drperf.errors import DrPerfError
-from drperf.workspace.build import outputs
+from drperf.workspace.build.builder import Build, Order, restore_build, run_build
 from drperf.workspace.build.cache import BuildCache
-from drperf.workspace.build.cache_key import build_key
 from drperf.workspace.build.environment import Environment, describe_difference, users_environment
 from drperf.workspace.build.from_source import install_from_source
 from drperf.workspace.build.need import Need, find_need, left_uncompiled
+from drperf.workspace.build.sharing import describe_change
 from drperf.workspace.build.shell import BuildFailed, Shell
-from drperf.workspace.build.with_pip import build_with_pip
 from drperf.workspace.project.dependencies import can_install, pip_arguments
 from drperf.workspace.project.layout import Layout, installed_names
 from drperf.workspace.project.packaging_files import is_project
@@ -46,7 +45,7 @@ class Installation:
     layout: Layout
     code: str  # tells its files from those of any other version, for the cache
     environment: Environment | None = None  # set once its own dependencies are installed
-    seconds: dict[str, float] = field(default_factory=dict)  # that each project's build took
+    builds: dict[str, Build] = field(default_factory=dict)  # by project
 
 
 class Installer:
@@ -65,6 +64,26 @@ class Installer:
         self._base, self._head = base, head
         self._origin, self._changed, self._options = origin, changed, options
         self._from_source: set[str] = set()  # projects that base could not generate files for
+        self._builds_differ = False
+        # Before any build writes among the source.
+        self._changes = [
+            describe_change(base.tree.checkout, head.tree.checkout, p) for p in changed
+        ]
+
+    @property
+    def rebuilt(self) -> bool:
+        """Whether the sides may differ in more than the files that run from their checkouts."""
+        base, head = self._base, self._head
+        return (
+            self._builds_differ
+            or self._dependencies_differ
+            or base.builds.keys() != head.builds.keys()
+            or any(build.moved.intersection(self._changed) for build in head.builds.values())
+        )
+
+    def install_base(self) -> None:
+        """For the cache's sake alone."""
+        self._install(self._base, [])
 
     def install(self, dependency_files: Sequence[str]) -> Sequence[str]:
         """Returns those of the changed `dependency_files` whose change will not be measured."""
@@ -72,6 +91,8 @@ class Installer:
         files = list(filter(can_install, dependency_files)) if self._options.dependencies else []
         self._install(base, files)
         self._install(head, files if base.environment else [])
+        for one in (base, head):
+            shutil.rmtree(one.tree.home / "outputs", ignore_errors=True)
         self._warn_of_uncompiled()
         if not (base.environment and head.environment):
             return dependency_files
@@ -79,6 +100,15 @@ class Installer:
             return dependency_files
         self.notes.append(difference)
         return [file for file in dependency_files if file not in files]
+
+    @property
+    def _dependencies_differ(self) -> bool:
+        sides = (self._base, self._head)
+        if not (folders := [one.tree.dependencies for one in sides if one.tree.dependencies]):
+            return False
+        base, head = ((one.environment or self._users).packages for one in sides)
+        # What comes from a URL or a folder can change and keep its version.
+        return base != head or any(any(f.glob("*.dist-info/direct_url.json")) for f in folders)
 
     @cached_property
     def _users(self) -> Environment:
@@ -148,37 +178,43 @@ class Installer:
         return None if need == "generates" and project in self._from_source else need
 
     def _build(self, one: Installation, project: str, command: str | None, shell: Shell) -> None:
-        """Build `project` with `command`, or else with pip, unless the cache has that build."""
-        tree, cache, environment = one.tree, self._options.cache, one.environment or self._users
-        made = tree.home / "outputs"
-        source = (cache.scope if cache else "", one.code, project, command or "")
-        key = build_key(tree.checkout / project, environment, *source)
-        name = tree.side if project == "." else f"{project} of {tree.side}"
-        if cache and (seconds := cache.restore(key, made)) is not None:
-            self._options.announce(f"Using an earlier build of {name}")
+        """Build `project` with `command`, or else with pip, unless a build is there to be had."""
+        environment, cache = one.environment or self._users, self._options.cache
+        order = Order(one.tree, one.layout, one.code, project, command, environment)
+        made, say = one.tree.home / "outputs" / str(len(one.builds)), self._options.announce
+        made.parent.mkdir(exist_ok=True)
+        bases = self._base.builds.get(project) if one is self._head else None
+        cause = self._why_rebuild(bases) if bases else None
+        self._builds_differ |= one is self._head and bool(cause or not bases)
+        if bases and not cause and bases.portable:
+            say(f"Using base's build for {order.name}: it reads nothing that has changed")
+            build = bases
+        elif cache and (earlier := restore_build(order, made, cache)):
+            say(f"Using an earlier build of {order.name}")
+            build = earlier
         else:
-            self._options.announce(f"Building {name}")
-            started = time.monotonic()
+            say(f"Building {order.name}" + (f", for the change to {cause}" if cause else ""))
             shell = replace(shell, project=project, limit=self._time_limit(one, project))
-            with outputs.gathered(tree.checkout, made, None if command is not None else one.layout):
-                if command is None:
-                    build_with_pip(made / "site", environment, shell)
-                else:
-                    shell.run_script(command, environment.variables)
-            seconds = time.monotonic() - started
-            if cache and not outputs.refer_to(made, tree.home.parent):
-                cache.store(key, made, seconds)
-        one.seconds[project] = seconds
-        outputs.put_in_place(made, tree)
+            build = run_build(order, made, shell, cache)
+        one.builds[project] = build
+        build.put_in(one.tree)
+
+    def _why_rebuild(self, bases: Build) -> str | None:
+        if self._dependencies_differ:
+            return "the dependencies"
+        if self._builds_differ:  # this build may read what that one wrote
+            return "another project"
+        return bases.altered_by(self._changes, self._head.tree)
 
     def _time_limit(self, one: Installation, project: str) -> float:
         """Nothing says how long base's build should take, so only the budget ends it."""
         if one is self._base:
             return math.inf
-        return self._options.timeout + _TIMES_BASE * self._base.seconds.get(project, _USUAL_SECONDS)
+        bases = self._base.builds.get(project)
+        return self._options.timeout + _TIMES_BASE * (bases.seconds if bases else _USUAL_SECONDS)
 
     def _warn_of_uncompiled(self) -> None:
-        tree, built = self._head.tree, list(self._head.seconds)
+        tree, built = self._head.tree, list(self._head.builds)
         if not built or tree.build_failure or isinstance(self._options.build, str):
             return
         folders = [tree.checkout, tree.site]

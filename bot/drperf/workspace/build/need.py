@@ -20,7 +20,9 @@ from drperf.workspace.project.version import find_version
 # Where a build only generates files, a project can often do without it.
 Need = Literal["compiles", "generates"]
 
-_NATIVE_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|cu|cuh|h|hpp|hip|pyx|pxd|rs|f|f90|mm)", re.I)
+NATIVE_SOURCE = re.compile(
+    r".*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inl|hip|pyx|pxd|pxi|rs|f|f90|mm)", re.I
+)
 _LIBRARIES = ("*.so", "*.so.*", "*.dylib")
 _COMPILING = re.compile(
     r"ext_modules|Extension\(|cythonize|mypycify|rust_extensions|cffi_modules|skbuild"
@@ -54,7 +56,7 @@ def find_need(folder: Path, changed: Sequence[str]) -> Need | None:
         or (folder / "pdm_build.py").exists()
         or (script and _must_be_run(folder, script))
     ):
-        return "compiles" if any(map(_NATIVE_SOURCE.fullmatch, changed)) else "generates"
+        return "compiles" if any(map(NATIVE_SOURCE.fullmatch, changed)) else "generates"
     return None
 
 
@@ -62,7 +64,7 @@ def left_uncompiled(
     folders: Sequence[Path], changed: Sequence[str], environment: Environment
 ) -> list[str]:
     """Changed sources that a build passed over, as many do quietly where there is no compiler."""
-    sources = [path for path in changed if _NATIVE_SOURCE.fullmatch(path)]
+    sources = [path for path in changed if NATIVE_SOURCE.fullmatch(path)]
     if sources and not any(any(top.rglob(name)) for top in folders for name in _LIBRARIES):
         return sources
     if environment.find_compilers("nvcc", "hipcc", environment.variables.get("CUDACXX", "nvcc")):

@@ -1,12 +1,14 @@
 """What a build leaves, gathered in one folder: `site` for what it installs, `code` for the rest."""
 
 import os
+import re
 import shutil
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from drperf.workspace.build.need import NATIVE_SOURCE
 from drperf.workspace.build.shell import BuildFailed
 from drperf.workspace.files import list_files, mirror
 from drperf.workspace.project.layout import Layout
@@ -44,20 +46,42 @@ def gathered(checkout: Path, outputs: Path, layout: Layout | None) -> Iterator[N
             mirror(checkout, outputs / "code", name)
 
 
-def put_in_place(outputs: Path, tree: Tree) -> None:
-    """Join each built package to its source, so that one copy of it is on the import path."""
-    checkout = tree.checkout
-    for name in list_files(outputs / "code"):
-        mirror(outputs / "code", checkout, name)
+def find_places(outputs: Path, tree: Tree) -> dict[str, str]:
+    """Where each file of `site` goes, relative to the tree's home.
+
+    A built package joins its source, so that one copy of it is on the import path.
+    """
+    checkout, places = tree.checkout, {}
     for built in (outputs / "site").glob("*"):
         roots = (checkout / root for root in tree.roots)
         home = next((root for root in roots if _is_source_of(built, root, checkout)), tree.site)
-        if built.is_dir():
-            for name in list_files(built):
-                mirror(built, home / built.name, name)
-        else:
-            mirror(built.parent, home, built.name)
-    shutil.rmtree(outputs)
+        inner = list_files(built) if built.is_dir() else ["."]
+        for name in (str(Path(built.name, path)) for path in inner):
+            places[name] = str((home / name).relative_to(tree.home))
+    return places
+
+
+def put_in_place(
+    outputs: Path, tree: Tree, places: Mapping[str, str], copies: Mapping[str, str]
+) -> None:
+    """For each of the build's `copies`, the tree's own file counts, whichever side was built."""
+    for name in list_files(outputs / "code"):
+        mirror(outputs / "code", tree.checkout, name)
+    for name, place in places.items():
+        own = tree.checkout / copies[name] if name in copies else None
+        if own != tree.home / place:
+            mirror(outputs / "site", tree.home / place.removesuffix(name), name)
+            if own and own.is_file():
+                shutil.copy(own, tree.home / place)
+
+
+def written_to_checkout(
+    outputs: Path, places: Mapping[str, str], copies: Mapping[str, str]
+) -> set[str]:
+    """The paths of the checkout that `put_in_place` writes to."""
+    written = (place for name, place in places.items() if place != f"code/{copies.get(name)}")
+    joined = {place.removeprefix("code/") for place in written if place.startswith("code/")}
+    return {*list_files(outputs / "code"), *joined}
 
 
 def refer_to(outputs: Path, folder: Path) -> bool:
@@ -68,10 +92,27 @@ def refer_to(outputs: Path, folder: Path) -> bool:
         if bytes(folder) not in content or file.suffix in (".c", ".cpp", ".d", ".json", ".txt"):
             continue
         if content.startswith(_ELF64):
-            content = _dynamic_strings(content)
+            content = _loaded(content, _STRING_TABLE)  # the libraries it needs, and their folders
         elif b"\0" in content:
             continue
         if bytes(folder) in content:
+            return True
+    return False
+
+
+def may_open(outputs: Path, home: Path) -> bool:
+    """Whether `outputs` name a path in `home`, through which head would reach base's files.
+
+    A compiled source's name does not count: assertions hold those.
+    """
+    path = re.compile(re.escape(bytes(home)) + rb"[^\0\s\"':]*")
+    for name in list_files(outputs):
+        file = outputs / name
+        if file.is_symlink() or file.suffix in (".a", ".d") or NATIVE_SOURCE.fullmatch(name):
+            continue
+        content = file.read_bytes()
+        named = path.findall(_loaded(content) if content.startswith(_ELF64) else content)
+        if not all(NATIVE_SOURCE.fullmatch(os.fsdecode(found)) for found in named):
             return True
     return False
 
@@ -89,8 +130,8 @@ def _is_source_of(built: Path, root: Path, checkout: Path) -> bool:
     return built.name != "bin" and inside and any(source.rglob("*.py"))
 
 
-def _dynamic_strings(elf: bytes) -> bytes:
-    """The part of an ELF file that names the libraries it needs, and their folders."""
+def _loaded(elf: bytes, only: int | None = None) -> bytes:
+    """The sections of an ELF file that are there when it runs, or those of one kind."""
     try:
         (table,), (size, count) = (
             struct.unpack_from("<Q", elf, 40),
@@ -102,5 +143,5 @@ def _dynamic_strings(elf: bytes) -> bytes:
     return b"".join(
         elf[start : start + length]
         for kind, flags, start, length in sections
-        if kind == _STRING_TABLE and flags & _LOADED
+        if only in (None, kind) and flags & _LOADED
     )

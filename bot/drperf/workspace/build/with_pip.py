@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -23,8 +24,10 @@ _MISSING_TOOL = re.compile(
 )
 
 
-def build_with_pip(site: Path, environment: Environment, shell: Shell) -> None:
-    """Build the project of `shell` into `site`.
+def build_with_pip(
+    site: Path, environment: Environment, shell: Shell, watching: AbstractContextManager[None]
+) -> None:
+    """Build the project of `shell` into `site`. Only the build itself runs inside `watching`.
 
     It is not isolated, so that an extension is compiled against the torch that it runs with.
     """
@@ -38,16 +41,17 @@ def build_with_pip(site: Path, environment: Environment, shell: Shell) -> None:
             failure = shell.failure(f"{FAILED}, as its tools could not be installed")
             no_tools = BuildFailed(failure, offline=shell.lacked_network)
     arguments = ["--verbose", "--no-deps", "--target", str(site), str(folder)]
-    if not builder.pip_install(["--no-build-isolation", *arguments], outside, shell):
-        own = shell.failure(FAILED)
-        if own.location or not _MISSING_TOOL.search(shell.output()):
-            raise BuildFailed(own)
-        if no_tools:
-            raise no_tools
-        # Some backends name their tools only once they run, and only isolation installs those.
-        if not environment.pip_install(arguments, outside, shell):
-            isolated = shell.failure(FAILED)
-            raise BuildFailed(isolated if isolated.location else own)
+    with watching:
+        if not builder.pip_install(["--no-build-isolation", *arguments], outside, shell):
+            own = shell.failure(FAILED)
+            if own.location or not _MISSING_TOOL.search(shell.output()):
+                raise BuildFailed(own)
+            if no_tools:
+                raise no_tools
+            # Some backends name their tools only once they run; only isolation installs those.
+            if not environment.pip_install(arguments, outside, shell):
+                isolated = shell.failure(FAILED)
+                raise BuildFailed(isolated if isolated.location else own)
     _finish(folder, site, builder)
     shutil.rmtree(tools, ignore_errors=True)
 
