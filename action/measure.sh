@@ -62,6 +62,7 @@ run_benchmarks() {
   route_benchmarks
   read -r -d '' -a own <<<"$INPUT_CONTAINER_OPTIONS" || true
   stop_commands
+  keep_base_builds
   container measure "${options[@]}" --env INPUT_SHARD --shm-size "$INPUT_SHM_SIZE" \
     --volume "$DRPERF_DIR/plan:$DRPERF_DIR/plan:ro,z" \
     --volume "$DRPERF_DIR/results:$DRPERF_DIR/results:z" \

@@ -8,6 +8,7 @@ action=$(cd "$(dirname "$0")/.." && pwd)
 source "$action/action/network.sh"
 source "$action/action/engine.sh"
 source "$action/action/ending.sh"
+source "$action/action/base_builds.sh"
 source "$action/action/measure.sh"
 
 # Drops what editors and YAML blocks add to an input: a BOM, CRs, and white space at either end.
@@ -133,7 +134,10 @@ start_watching() {
 close_results() {
   rm -rf "$DRPERF_DIR/watch"
   # Should that step have been killed outright, its container must not outlive it.
-  if [[ -e $DRPERF_DIR/ending/started ]] && find_engine; then remove "$(name_of measure)"; fi
+  if [[ -e $DRPERF_DIR/ending/started ]] && find_engine; then
+    remove "$(name_of build)"
+    remove "$(name_of measure)"
+  fi
   mkdir -p "$DRPERF_DIR/results"
   chmod -R u+rwX "$DRPERF_DIR/results"
   grep -q . "$DRPERF_DIR/ending/error.txt" || return 0

@@ -40,7 +40,17 @@ def _plan_step(job: WorkflowJob) -> int:
         from drperf.github.planning.step import make_plan
 
         make_plan(job, _connect(job), task, folders, isolated=True)
+        if plan := _read_plan(folders):
+            _ask_to_keep_builds(plan, folders)
     return 0
+
+
+def _ask_to_keep_builds(plan: "Plan", folders: Folders) -> None:
+    config = plan.policy.config
+    if config.build_cache and config.build is not False:
+        # With the branch, whose tip gave the config.
+        line = f"{config.build_cache} {plan.base} {plan.base_name}\n"
+        folders.builds_file.write_text(line, encoding="utf-8")
 
 
 def _measure_step(job: WorkflowJob) -> int:

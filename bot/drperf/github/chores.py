@@ -39,13 +39,24 @@ def _export_setup_files(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     export_files(folders.code, plan.base, pathspecs, folders.setup)
 
 
+def _build_base(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
+    from drperf.github.measuring.base_builds import build_base
+
+    build_base(job, plan, folders)
+
+
 def _stop(folders: Folders, reason: str | None) -> None:
     if reason and folders.watch.exists():
         write_text(folders.watch / "stop", reason)
 
 
 def do(chore: str, job: WorkflowJob) -> int:
-    chores = {"look": _look, "watch": _watch, "setup-files": _export_setup_files}
+    chores = {
+        "look": _look,
+        "watch": _watch,
+        "setup-files": _export_setup_files,
+        "build-base": _build_base,
+    }
     try:
         folders = Folders.between_steps(job)
         chores[chore](job, read_record(folders.plan_file, Plan), folders)

@@ -19,7 +19,7 @@ from drperf.workspace.project.suite import NoSuite
 
 def measure_plan(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     """Leave run.json in the results folder, or the reason why there is none."""
-    config = _config(job, plan)
+    config = planned_config(job, plan)
     out = _output_folder(folders.results, config.shard)
     folders.leave_ending(None)
     try:
@@ -66,7 +66,7 @@ def _output_folder(results: Path, shard: tuple[int, int] | None) -> Path:
     return folder
 
 
-def _config(job: WorkflowJob, plan: Plan) -> Config:
+def planned_config(job: WorkflowJob, plan: Plan) -> Config:
     config = plan.policy.config
     both = config.k and plan.keyword and f"({config.k}) and ({plan.keyword})"
     config = config.with_flags(

@@ -58,6 +58,11 @@ class Folders:
         return self.root / "plan" / "plan.json"
 
     @property
+    def builds_file(self) -> Path:
+        """Tells action/base_builds.sh how many bytes of builds to keep, and which base this is."""
+        return self.root / "plan" / "builds"
+
+    @property
     def code(self) -> Path:
         """A bare repository with base and head."""
         return self.root / "plan" / "code.git"
