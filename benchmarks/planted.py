@@ -1,6 +1,7 @@
 """A project with 20 mixed benchmarks, and pull requests whose true effect is known.
 
-Each benchmark repeats a unit of work 100 times. A planted change makes that 110, 105 or 90.
+Each benchmark repeats a unit of work 100 times. A planted change makes that 110, 105, 103 or 90,
+and a harmless edit writes `range(0, 100)`.
 """
 
 import random
@@ -8,8 +9,14 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-CHANGES = (10, 5, -10)  # percent
-PER_CHANGE = 4  # benchmarks in a planted pull request
+# Each kind of pull request: its changes in percent, and whether it edits the other functions too.
+KINDS = {
+    "clean": ((), True),
+    "planted": ((10, 5, -10) * 4, True),
+    "one": ((0,), False),
+    "one-slower": ((10,), False),
+    "slight": ((3,) * 8, True),
+}
 
 # name: (module-level set-up, the unit of work)
 PYTHON = {
@@ -102,24 +109,25 @@ def create_project(repo: Path, suite: str) -> None:
     commit(repo, files)
 
 
-def open_pull_request(repo: Path, suite: str, *, planted: bool, rng: random.Random) -> PullRequest:
+def open_pull_request(repo: Path, suite: str, kind: str, rng: random.Random) -> PullRequest:
     """Every head also gains unrelated code, which moves things about in memory."""
-    truth = dict.fromkeys(SUITES[suite], 0)
-    if planted:
-        changes = CHANGES * PER_CHANGE
-        truth |= dict(zip(rng.sample(list(truth), len(changes)), changes, strict=True))
+    truth, (changes, touches_all) = dict.fromkeys(SUITES[suite], 0), KINDS[kind]
+    chosen = rng.sample(list(truth), len(changes))
+    truth |= dict(zip(chosen, changes, strict=True))
+    touched = set(truth if touches_all else chosen)
     unrelated = "".join(
         f"def helper_{rng.getrandbits(40):x}(x): return [x, {'ab' * rng.randrange(200)!r}]\n"
         for _ in range(rng.randint(1, 8))
     )
     git(repo, "checkout", "--quiet", "-b", f"pr-{rng.getrandbits(40):x}", "main")
-    head = commit(repo, {"lib.py": _library(suite, truth, unrelated)})
+    head = commit(repo, {"lib.py": _library(suite, truth, unrelated, touched)})
     return PullRequest(repo, git(repo, "rev-parse", "main"), head, truth)
 
 
-def _library(suite: str, changes: dict[str, int], unrelated: str) -> str:
+def _library(suite: str, changes: dict[str, int], unrelated: str, touched=()) -> str:
     parts = [_IMPORTS, "import torch\n" if suite == "torch" else "", unrelated]
     for name, (setup, unit) in SUITES[suite].items():
         repeats = 100 + changes[name]
-        parts.append(f"{setup}\ndef run_{name}():\n    for _ in range({repeats}): {unit}\n")
+        loop = f"for _ in range({'0, ' if name in touched else ''}{repeats}): {unit}"
+        parts.append(f"{setup}\ndef run_{name}():\n    {loop}\n")
     return "".join(parts)

@@ -1,4 +1,4 @@
-"""Where the wall time of a no-change pull request goes, by timing the controller's own steps."""
+"""Where the wall time of a pull request goes, by timing the controller's own steps."""
 
 import argparse
 import functools
@@ -12,8 +12,9 @@ from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
 
-from benchmarks.planted import SUITES, create_project, open_pull_request
+from benchmarks.planted import KINDS, SUITES, create_project, open_pull_request
 from drperf import cli, pipeline
+from drperf.impact.verdict import Impact
 from drperf.measure.ledger import Ledger
 from drperf.measure.workers.launcher import Launcher
 from drperf.measure.workers.pool import Pool
@@ -28,6 +29,9 @@ STEPS = [
     (Pool, "stop", "Pairs stopping"),
     (Worker, "open", "Set-up and first call"),
     (Worker, "run", "Passing turns"),
+    (Worker, "follow", "Footprints of more calls"),
+    (Impact, "of", "Following the change"),
+    (Impact, "distances", "Following the change"),
     (Worker, "close", "Last call and tear-down"),
     (Ledger, "enter", "Statistics and the plan"),
 ]
@@ -36,7 +40,9 @@ STEPS = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    runs = parser.parse_args().runs
+    parser.add_argument("--kind", choices=KINDS, default="clean", help="of pull request")
+    args = parser.parse_args()
+    runs = args.runs
     spent: Counter[str] = Counter()
     nested = [0.0]
     for owner, name, label in STEPS:
@@ -48,7 +54,7 @@ def main() -> None:
             repo = Path(scratch, "repo")
             create_project(repo, suite)
             for number in range(runs):
-                open_pull_request(repo, suite, planted=False, rng=random.Random(number))
+                open_pull_request(repo, suite, args.kind, random.Random(number))
                 spent["Controller's imports"] += _import_seconds()
                 with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
                     cli.main(["compare", "--repo", str(repo), "--out", f"{scratch}/out"])

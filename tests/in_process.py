@@ -12,9 +12,10 @@ from unittest import mock
 from drperf.cli import main
 from drperf.measure.execute import Executor
 from drperf.measure.execute.pairs import Slot
+from drperf.measure.flags import Flags
 from drperf.measure.plan import next_step
 from drperf.measure.plan.history import Collected, History, Policy
-from drperf.measure.scheduler import Scheduler
+from drperf.measure.run import impact_on
 from drperf.model import Settings, Thresholds
 from drperf.report.progress_display import LogProgress
 from drperf.workspace.build.install import InstallOptions
@@ -51,7 +52,7 @@ def drperf(*args, out, cwd=".", env=None):
 
 def compare(repo, *args, env=None, explain=False):
     """Profiling starts more workers and changes no verdict, so only tests of causes do it."""
-    out, no_profiles = repo.parent / f"{repo.name}-out", mock.patch.object(Scheduler, "explain")
+    out, no_profiles = repo.parent / f"{repo.name}-out", mock.patch.object(Flags, "_explain")
     with contextlib.nullcontext() if explain else no_profiles:
         return drperf("compare", "--threshold", GROSS, *args, out=out, cwd=repo, env=env)
 
@@ -78,7 +79,8 @@ def executor(repo, env=None, **settings):
     """Runs attempts on `repo`'s pull request, with real workers. Its logs go beside `repo`."""
     with environment(env):
         progress = LogProgress(io.StringIO())
-        running = Executor(prepare(repo), Settings(**settings), math.inf, repo.parent, progress)
+        workspace, chosen = prepare(repo), Settings(**settings)
+        running = Executor(workspace, chosen, math.inf, repo.parent, progress, impact_on(workspace))
         with contextlib.closing(running):
             running.gpu.claim()
             yield running

@@ -6,12 +6,11 @@ import pytest
 from outcomes import PASS, POLICY, failed, passes
 
 from drperf.judge import judge
-from drperf.measure import endings, scheduler
+from drperf.measure import endings, flags, scheduler
 from drperf.measure.ledger import Ledger
 from drperf.measure.plan.attempts import Check, Pair
 from drperf.measure.plan.history import Collected, History
 from drperf.measure.plan.outcomes import BadStart, NoRoom, Profiled, Skipped
-from drperf.measure.plan.profiles import profiles_for
 from drperf.measure.stops import OutOfTime
 from drperf.model import Explanation, Run
 
@@ -21,15 +20,26 @@ BUDGET = 1000
 class Bench:
     """An executor with a clock of its own. Each benchmark is in a file of its name."""
 
-    def __init__(self, monkeypatch, **answers):
+    def __init__(self, monkeypatch, policy=POLICY, budget=BUDGET, **answers):
         self.now, self.passes, self.events = 0, [[]], []
         self._answers = {f"{name}::it": answer for name, answer in answers.items()}
-        monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: self.now))
-        self.ledger = Ledger(POLICY)
+        for module in (scheduler, flags):
+            monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: self.now))
+        self.ledger = Ledger(policy)
+        self.overhead, self.pool = 0.5, SimpleNamespace(is_soiled=False, stop=lambda: None)
         for name in self._answers:
             self.ledger.enter(History(Collected(name)))
-        progress = SimpleNamespace(stage=lambda *_: None, step=str, event=self.events.append)
-        self.scheduler = scheduler.Scheduler(self, self.ledger, progress, BUDGET, lambda: None)
+        self.outlooks = []
+        progress = SimpleNamespace(
+            stage=lambda *_: None,
+            step=str,
+            event=self.events.append,
+            outlook=lambda *outlook: self.outlooks.append(outlook),
+        )
+        self.flags = flags.Flags(self, self.ledger, progress, 0, budget)
+        self.scheduler = scheduler.Scheduler(
+            self, self.ledger, self.flags, progress, budget, lambda: None
+        )
 
     def measure(self):
         self.scheduler.measure(list(self._answers))
@@ -45,6 +55,7 @@ class Bench:
 
     def end_pass(self):
         self.passes.append([])
+        self.pool.is_soiled = False
 
     def order(self, number):
         return "".join(attempt.name[0] for attempt in self.passes[number])
@@ -64,7 +75,10 @@ OOM = failed("head", "oom", "no room")
 def test_passes_go_forwards_and_backwards_and_a_failure_is_settled_at_once(monkeypatch):
     bench = Bench(monkeypatch, a=PASS, b=fails_on_head, c=PASS).measure()
     assert [bench.order(number) for number in range(3)] == [f"a{'b' * 10}c", "ca", "ac"]
-    assert bench.events == ["b::it failed on head: no room"]
+    assert bench.events == [
+        "b::it failed on head: no room",
+        "Confirmed: b::it newly fails: no room",
+    ]
 
 
 def test_those_that_share_workers_get_one_kind_of_start(monkeypatch):
@@ -135,8 +149,8 @@ def test_the_worst_of_each_kind_is_profiled_even_when_time_is_short(monkeypatch)
     answers = {"a": passes((1, 2)), "b": fails_on_head, "c": passes((1, 3)), "d": PASS}
     bench = Bench(monkeypatch, **{k: with_profile(v) for k, v in answers.items()}).measure()
     before = bench.report()
-    profiles = profiles_for(zip(bench.ledger.histories.values(), before.benchmarks, strict=True))
-    bench.scheduler.explain(profiles, spent=1, allowed=None)
+    bench.now = 1
+    bench.flags.explain_the_rest()
     assert [(each.name[0], each.metric) for each in bench.passes[-1]] == [
         ("c", "time"),
         ("b", "memory"),

@@ -17,7 +17,7 @@ _PAIRS = 12
 
 def run(args: Namespace) -> int:
     with output_folder(args) as out:
-        config, commit = read_config(args), args.revision
+        config, commit = read_config(args).with_flags({"untouched": "measure"}), args.revision
         advice = [*advise_on_load(), *advise_on_settings()]
         asked = pipeline.Request(args.repo, commit, commit, exact_pairs=_PAIRS, explain=False)
         with open_progress() as progress:

@@ -17,6 +17,7 @@ from drperf.model import (
     Result,
     Run,
     Thresholds,
+    Untouched,
     conclude,
 )
 
@@ -25,7 +26,9 @@ _FACTS = tuple(Benchmark.model_fields)  # what a result copies from its measurem
 
 def judge(run: Run, thresholds: Thresholds) -> Report:
     suite_size = max(run.suite_size or 0, len(run.benchmarks))
-    rows = [_result(each, thresholds, suite_size) for each in run.benchmarks]
+    rows = [
+        judge_row(each, thresholds, suite_size, run.settings.untouched) for each in run.benchmarks
+    ]
     results = doubted_unless_any_is_decided(rows)
     shared = {name: getattr(run, name) for name in Comparison.model_fields}
     shared["settings"] = run.settings.model_copy(update={"thresholds": thresholds})
@@ -36,8 +39,11 @@ def judge(run: Run, thresholds: Thresholds) -> Report:
     return Report(**shared, conclusion=conclude(results, shared["problems"]), benchmarks=results)
 
 
-def _result(measured: Measurement, thresholds: Thresholds, suite_size: int) -> Result:
-    found = findings(measured.id, measured.samples, thresholds, suite_size)
+def judge_row(
+    measured: Measurement, thresholds: Thresholds, suite_size: int, untouched: Untouched
+) -> Result:
+    spared = measured.touched is False and untouched != "measure"
+    found = findings(measured.id, measured.samples, thresholds, suite_size, spared=spared)
     metrics = {name: each.metric for name, each in found.items() if each.metric}
     metrics |= imported_metrics(measured.id, measured.readings, thresholds, suite_size)
     facts = {name: getattr(measured, name) for name in _FACTS}
@@ -45,5 +51,7 @@ def _result(measured: Measurement, thresholds: Thresholds, suite_size: int) -> R
         metrics, already_broken = judge_parity(measured.parity, measured.overheads, suite_size)
         facts["status"] = "broken_on_base" if already_broken else measured.status
     row = Result(**facts, metrics=metrics, cautions=cautions_about(measured, metrics))
-    doubt = doubt_about(row, measured, partial(threshold_of, thresholds, measured.id))
+    doubt = doubt_about(
+        row, measured, partial(threshold_of, thresholds, measured.id), spared=spared
+    )
     return row.model_copy(update={"doubt": doubt}) if doubt else row

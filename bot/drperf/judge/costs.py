@@ -59,7 +59,8 @@ def judge_first_call(samples: Sequence[CostSample], threshold: float, floor: flo
     seen = [pair.direction(threshold, floor) for pair in usual]
     # One pair is enough: only the first compiles, and only some run this benchmark first.
     if not close and 1 not in seen and _majority(seen) == 0:
-        return Finding(_first_call(usual, "unchanged", threshold))
+        shown = _pairs([each for each in samples if not each.recorded], scrutiny=False)
+        return Finding(_first_call(shown, "unchanged", threshold) if shown else None)
     found = [pair.direction(threshold, floor) for pair in close]
     verdict = _majority(found)
     if len(found) % 2 and not verdict:  # one more pair breaks a tie
@@ -161,7 +162,7 @@ def _leak(pairs: Sequence[_Pair], verdict: Verdict, floor: float) -> Metric:
 
 def _one_sided(samples: Sequence[CostSample], unit: str) -> Metric | None:
     """A few calls cannot tell a leak from a cache, so only a first call is shown by itself."""
-    head = [each.head.amount for each in samples if each.head]
+    head = [each.head.amount for each in samples if each.head and not each.recorded]
     if unit != "s" or not head:
         return None
     return Metric(unit=unit, base=None, head=statistics.median(head))

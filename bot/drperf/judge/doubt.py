@@ -14,16 +14,21 @@ _NO_SAMPLES = "It failed too often to be compared. Make it reliable, or run it a
 
 
 def doubt_about(
-    row: Result, measured: Measurement, threshold_of: Callable[[str], float]
+    row: Result, measured: Measurement, threshold_of: Callable[[str], float], *, spared: bool
 ) -> str | None:
-    """Says so if a change for the worse of several times the threshold cannot be ruled out."""
+    """Says so if a change for the worse of several times the threshold cannot be ruled out.
+
+    Footprints rule one out for a `spared` row, unless its very figures show it.
+    """
     if row.status not in ("compared", "flaky") or row.parity:
         return None
     if row.status == "flaky" and not row.has_verdict:
-        return _NO_SAMPLES
+        return None if spared else _NO_SAMPLES
     for name, metric in _undecided(row):
         peaks = measured.samples.get(name, ()) if name in PEAKS.keys() - measured.values else ()
         worst = _worst_peak(peaks) if peaks and metric.samples else _worst(metric)
+        if spared and not peaks:
+            worst = _worst(metric.model_copy(update={"interval": None, "samples": 0}))
         if worst >= _tolerated(metric, measured.readings.get(name), threshold_of(name)):
             return f"{_what_may_be(name, metric, worst)} {_remedy(row, metric)}"
     return None
@@ -41,7 +46,7 @@ def _relieved(row: Result) -> Result:
 
 
 def _doubted(row: Result) -> Result:
-    if row.doubt or row.status not in ("compared", "flaky"):
+    if row.doubt or row.status not in ("compared", "flaky") or row.touched is False:
         return row
     for _, metric in _undecided(row):
         doubt = f"{_NO_VERDICT} {_remedy(row, metric)}"
@@ -50,10 +55,17 @@ def _doubted(row: Result) -> Result:
 
 
 def _is_decided(row: Result) -> bool:
-    """Memory is nearly always unchanged, which says nothing of the time or figure in question."""
+    """Memory is nearly always unchanged, which says nothing of the time or figure in question.
+
+    Nor does the check of an untouched row say anything of those that the change touches.
+    """
     verdicts = {name: metric.verdict for name, metric in row.metrics.items()}
     own = [verdict for name, verdict in verdicts.items() if name == "time" or name not in METRICS]
-    return row.regressed or any(each != "inconclusive" for each in own or verdicts.values())
+    decided = any(each != "inconclusive" for each in own or verdicts.values())
+    only_checked = row.touched is False and all(
+        m.samples < FEWEST_PAIRS for m in row.metrics.values()
+    )
+    return row.regressed or (decided and not only_checked)
 
 
 def _undecided(row: Result) -> list[tuple[str, Metric]]:

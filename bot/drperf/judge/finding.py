@@ -20,3 +20,4 @@ class Finding:
     metric: Metric | None  # `None` when nothing was measured
     needs: Need | None = None  # `None` when measuring can stop
     in_sight: bool = False  # a change is, which only pairs with their own fork server can confirm
+    quiet: bool = False  # there is no sign of a change, although there may be too few pairs to say

@@ -102,11 +102,13 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
         values = _one_for_each_server(judged, values)
         change = estimate(values, spread)
     verdict = verdict_on(change, limit, suite_size, len(values))
+    steady = any(sample.steady for sample in paired)
+    may_stall &= in_sight or not steady or _has_glaring_gap(pairs)
 
     needs: Need | None = None
     if may_stall or not is_clear(verdict, change, limit):
         # Noise can hide a stall in one pair, so a second looks for it where that is cheap.
-        second_look = len(pairs) == 1 and pairs[0].seconds < _CHEAP_PAIR_SECONDS
+        second_look = not steady and len(pairs) == 1 and pairs[0].seconds < _CHEAP_PAIR_SECONDS
         needs = "long" if may_stall or stalls or second_look else "pair"
     average = statistics.fmean if stalls else statistics.median
     base = statistics.median(average(sample.base) for sample in paired)
@@ -122,7 +124,13 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
         note="Mean time: the change is mostly in occasional calls." if stalls else None,
     )
     stop = _is_time_to_stop(pairs, change, threshold, suite_size)
-    return Finding(metric, None if stop else needs, in_sight)
+    return Finding(metric, None if stop else needs, in_sight, _is_quiet(pairs, change, limit))
+
+
+def _is_quiet(pairs: Sequence[_Pair], change: Estimate, limit: float) -> bool:
+    """A single pair is often past the threshold by chance, so it is allowed its noise."""
+    allowed = min(limit + 2 * change.error, DOUBT_FACTOR * limit) if len(pairs) == 1 else limit
+    return abs(change.centre) < allowed and not _has_glaring_gap(pairs[-1:])
 
 
 def _longest(pairs: Sequence[_Pair]) -> list[_Pair]:
@@ -140,8 +148,12 @@ def _stalls(pairs: Sequence[_Pair], long: Sequence[_Pair], limit: float) -> tupl
     too_large_to_ignore = looked_enough and abs(gap.centre) > DOUBT_FACTOR * limit
     if uneven and (abs(gap.centre) > gap.margin() or too_large_to_ignore):
         return True, False
-    glimpsed = any(abs(pair.total - pair.typical) > _GLARING_GAP for pair in pairs)
+    glimpsed = _has_glaring_gap(pairs)
     return False, (uneven and not looked_enough) or (glimpsed and len(long) < FEWEST_PAIRS)
+
+
+def _has_glaring_gap(pairs: Sequence[_Pair]) -> bool:
+    return any(abs(pair.total - pair.typical) > _GLARING_GAP for pair in pairs)
 
 
 def _one_for_each_server(pairs: Sequence[_Pair], values: Sequence[float]) -> list[float]:

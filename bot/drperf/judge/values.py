@@ -38,7 +38,8 @@ def judge_values(
         better=samples.better,
         samples=len(changes),
     )
-    return Finding(metric, None if settled or len(changes) >= MOST_PAIRS else "pair")
+    quiet = abs(change.centre) < limit or abs(head - base) <= floor
+    return Finding(metric, None if settled or len(changes) >= MOST_PAIRS else "pair", quiet=quiet)
 
 
 def _median(values: Sequence[float]) -> float:

@@ -3,22 +3,27 @@
 from dataclasses import replace
 from pathlib import Path
 
-from drperf.judge import judge
+from drperf.impact.change import Change
+from drperf.impact.verdict import Impact, Reach
 from drperf.measure import endings
 from drperf.measure.execute import Executor
+from drperf.measure.flags import Flags
 from drperf.measure.ledger import Ledger
 from drperf.measure.plan.history import Collected, History, Policy, Rule
 from drperf.measure.plan.outcomes import Absent
-from drperf.measure.plan.profiles import profiles_for
 from drperf.measure.plan.subjects import Suite, rules_for
 from drperf.measure.progress import Progress
+from drperf.measure.queue import Queue
 from drperf.measure.recorder import Recorder
 from drperf.measure.scheduler import Scheduler
 from drperf.measure.stops import OutOfTime, RunnerFault, WrongCode
-from drperf.model import Run, Schedule
+from drperf.model import COMMAND_SUITE, Coverage, Run, Schedule
 from drperf.storage import RUN_FILE, shards
 from drperf.worker.naming import stable_ids
 from drperf.workspace.trees import Workspace
+
+_EDITED = Reach(True, "The change edits the benchmark.")
+_ADDED = Reach(True, "The change adds the benchmark.")
 
 
 class Measuring:
@@ -31,20 +36,25 @@ class Measuring:
         self._progress = progress
         deadline = started + settings.budget
         self._ledger = ledger = Ledger(Policy(settings.thresholds))
-        self._executor = executor = Executor(workspace, settings, deadline, out, progress)
+        self._impact = impact = impact_on(workspace)
+        self._executor = executor = Executor(workspace, settings, deadline, out, progress, impact)
+        self._flags = Flags(executor, ledger, progress, started, deadline)
         self._recorder = Recorder(blank, out / RUN_FILE, started, ledger, executor)
         self._scheduler = Scheduler(
-            executor, ledger, progress, deadline, self._recorder.save_if_due
+            executor, ledger, self._flags, progress, deadline, self._recorder.save_if_due
         )
         executor.pool.on_long_wait = self._recorder.save_if_due  # the benchmark may never end
 
     def run(self, exact_pairs: int | None, *, explain: bool, explain_budget: float | None) -> Run:
         ledger, recorder, rows = self._ledger, self._recorder, None
+        self._flags.explains, self._flags.allowed = explain, explain_budget
         try:
             recorder.problems = self._measure(exact_pairs)
-            if explain:
-                self._explain(recorder.save(ledger.rows()), explain_budget)
+            recorder.blank = recorder.blank.model_copy(update={"coverage": self._coverage()})
+            recorder.save(ledger.rows())
+            self._flags.explain_the_rest()
         except OutOfTime:
+            self._flags.explain_the_rest()  # which can only say that there was no time
             budget = self._settings.budget
             rows, spent = endings.after_spent_budget(ledger.rows(), ledger.unfinished(), budget)
             recorder.problems = [*endings.runner_faults(rows, self._executor.gpu.driver), spent]
@@ -68,8 +78,10 @@ class Measuring:
         gpu.claim()
         self._progress.stage(f"Collecting benchmarks with {self._workspace.python}")
         schedule = self._settings.schedule or "together"
-        suite = self._executor.collect(together=schedule == "together")
+        surveys = self._impact.needs_footprints
+        suite = self._executor.collect(together=schedule == "together", record=surveys)
         suite_size, benchmarks, rules = self._enter(suite, schedule, exact_pairs)
+        self._scheduler.queue = self._queue(benchmarks)
         try:
             self._scheduler.measure(benchmarks)
             for rule in rules:
@@ -96,11 +108,20 @@ class Measuring:
             self._recorder.blank = blank.model_copy(
                 update={"shard": shard, "suite_size": len(names)}
             )
-        self._ledger.policy = Policy(settings.thresholds, len(names), exact_pairs, settings.budget)
+        self._ledger.policy = Policy(
+            settings.thresholds,
+            len(names),
+            exact_pairs,
+            settings.budget,
+            settings.untouched,
+            surveys=self._impact.needs_footprints,
+        )
         ours = [suite.collected(name, schedule) for name in names if name in chosen]
-        self._recorder.edited = self._edited(ours)
+        self._recorder.edited = edited = self._edited(ours)
         for subject in self._executor.with_causes(ours):
-            self._ledger.enter(History(subject))
+            reach = _EDITED if subject.name in edited else self._impact.known
+            is_added = isinstance(subject.on_base, Absent) and not subject.on_head
+            self._ledger.enter(History(replace(subject, reach=_ADDED if is_added else reach)))
         found = list(rules_for(settings.parity, names, ours, filtered=bool(settings.keyword)))
         ids = stable_ids((name for name, _ in found), str(self._workspace.scratch))
         rules = [Rule(name, rule, schedule) for name, (_, rule) in zip(ids, found, strict=True)]
@@ -136,10 +157,30 @@ class Measuring:
             return [*faults, f"A GPU was asked for, but every GPU benchmark was skipped: {why}"]
         return [*faults, *endings.suspect_throughout(rows)]
 
-    def _explain(self, run: Run, budget: float | None) -> None:
-        results = judge(run, self._settings.thresholds).benchmarks
-        try:
-            profiles = profiles_for(zip(self._ledger.histories.values(), results, strict=True))
-            self._scheduler.explain(profiles, run.duration, budget)
-        except Exception as error:  # whatever went wrong, the verdict stands
-            self._progress.event(f"Explaining failed: {type(error).__name__}: {error}")
+    def _queue(self, benchmarks: list[str]) -> Queue:
+        imports, kinds = self._executor.imports, self._executor.orders.kinds
+        distances = self._impact.distances(imports, benchmarks) if imports.functions else {}
+        known = (name for name in benchmarks if self._ledger.histories[name].subject.reach)
+        scripts = {file for file, kind in kinds.items() if kind == "timer_scripts"}
+        return Queue(distances | dict.fromkeys(known, 0), scripts)
+
+    def _coverage(self) -> Coverage | None:
+        """None where a function may only seem uncovered, for want of a benchmark's footprint."""
+        coverage, histories = self._impact.coverage(), self._ledger.histories.values()
+        ran = [
+            h for h in histories if isinstance(h.subject, Collected) and (h.passed() or h.surveyed)
+        ]
+        in_python = [h for h in ran if not h.name.startswith(f"{COMMAND_SUITE}::")]
+        is_whole = bool(in_python) == bool(ran) and all(history.surveyed for history in ran)
+        is_whole &= all(row.status != "unmeasured" for row in self._ledger.rows())
+        return coverage if is_whole or not coverage.uncovered else None
+
+
+def impact_on(workspace: Workspace) -> Impact:
+    base, head = (workspace.tree(side, side).checkout for side in ("base", "head"))
+    change = Change(base, head, workspace.changed_files, workspace.changed_benchmark_files)
+    if files := workspace.changed_dependency_files:
+        return Impact(change, f"The dependencies in {files[0]} changed.")
+    return Impact(
+        change, "The change alters what is built or installed." if workspace.rebuilt else None
+    )

@@ -1,25 +1,38 @@
-"""Which attempt runs next: passes over the open benchmarks, in shared workers, within a budget."""
+"""Running passes over the open benchmarks, in shared workers, within a budget."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from drperf.measure.execute import Executor
 from drperf.measure.execute.pairs import Slot
+from drperf.measure.flags import Flags
 from drperf.measure.ledger import Ledger
-from drperf.measure.plan.attempts import Attempt, Check, Pair, Profile, Scrutiny
+from drperf.measure.outlook import Outlook
+from drperf.measure.plan.attempts import Attempt, Check, Pair, Scrutiny
 from drperf.measure.plan.history import went_wrong_quickly
-from drperf.measure.plan.outcomes import Failed, Profiled
+from drperf.measure.plan.outcomes import Failed, Surveyed
 from drperf.measure.progress import Progress
+from drperf.measure.queue import Queue, intake, is_tight, sharing_workers
 from drperf.measure.stops import OutOfTime
-from drperf.model import Explanation, Failure
 from drperf.text import plural
 
 _MOST_BAD_QUICK_STARTS = 2  # after these, no benchmark gets one
-_PROFILING_SHARE = 0.25  # of the time that measuring took
-_LEAST_PATIENCE = 30.0  # seconds for the worst of each kind, even after a short run
-_NO_TIME = "There was no time left to profile it; `explain-budget` allows more."
+_SOME_ALLOWANCE, _MOST_OF_WHAT_IS_LEFT = 0.5, 1 / 8  # seconds, and a share
+_MOST_DELAY = 4  # starts of workers, for which far benchmarks may keep near ones waiting
+_OUTLOOK_EVERY = 2.0
+
+
+@dataclass
+class _Intake:
+    """How far a pass has got with its new benchmarks."""
+
+    began: float
+    left: float  # of the budget, then
+    near_ones: int  # that are still to come
+    last: str | None = None
+    wasted: float = 0  # seconds on footprints that must be taken again
+    is_over: bool = False
 
 
 class Scheduler:
@@ -27,17 +40,23 @@ class Scheduler:
         self,
         executor: Executor,
         ledger: Ledger,
+        flags: Flags,
         progress: Progress,
         deadline: float,
         save: Callable[[], None],
     ) -> None:
+        self.queue = Queue()
         self._executor = executor
         self._ledger = ledger
+        self._flags = flags
         self._progress = progress
         self._deadline = deadline
         self._save = save
+        self._outlook = Outlook(ledger)
+        self._next_outlook = 0.0
         self._bad_quick_starts = 0
         self._untried: set[str] = set()
+        self._was_cut = False  # an attempt of this pass had to make way
 
     def measure(self, names: Sequence[str], *, quiet: bool = False) -> None:
         """Until each has its row. Raises `OutOfTime` when the budget ends first."""
@@ -51,58 +70,88 @@ class Scheduler:
             if not quiet:
                 count = plural(len(attempts), "benchmark")
                 self._progress.stage(f"Sample {passes}: {count} still undecided", len(attempts))
-            steps_before = {a.name: len(self._ledger.histories[a.name].steps) for a in attempts}
-            # Each benchmark meets both its neighbours' leftovers, and shared fixtures stay shared.
-            for group in sharing_workers(attempts if passes % 2 else attempts[::-1]):
-                for place in range(len(group)):
-                    self._run_in_turn(group, place, quiet=quiet)
-            if self._executor.end_pass():  # nobody knows when in the pass it came
-                for name, steps in steps_before.items():
-                    self._ledger.enter(self._ledger.histories[name].shared_gpu_since(steps))
+            self._run_pass(attempts, passes, quiet=quiet)
+            if self._flags.need_time and (self._was_cut or is_tight(self._left)):
+                self._flags.explain_so_far()
+                self._executor.pool.stop()
 
-    def explain(self, profiles: Sequence[Profile], spent: float, allowed: float | None) -> None:
-        """Measuring took `spent` seconds, and the user `allowed` these for profiles."""
-        if profiles:
-            self._progress.stage(f"Explaining {plural(len(profiles), 'change')}", len(profiles))
-        start = time.monotonic()
-        usual = _PROFILING_SHARE * spent if allowed is None else allowed
-        for_the_worst = max(usual, _LEAST_PATIENCE) if allowed is None else allowed
-        kinds_seen = set()
-        for profile in profiles:
-            self._progress.step(profile.name)
-            kind = profile.metric, isinstance(profile.symptom, Failure)
-            deadline = min(self._deadline, start + (usual if kind in kinds_seen else for_the_worst))
-            kinds_seen.add(kind)
-            try:
-                if time.monotonic() > deadline:
-                    raise OutOfTime
-                outcome = self._executor.run(profile, Slot(deadline))
-            except OutOfTime:
-                outcome = Profiled(Explanation(note=_NO_TIME))
-            self._ledger.record(profile, outcome)
+    @property
+    def _left(self) -> float:
+        return self._deadline - time.monotonic()
 
-    def _run_in_turn(self, group: Sequence[Attempt], place: int, *, quiet: bool) -> None:
-        attempt, waiting = group[place], len(group) - place - 1
-        if not quiet:
-            self._progress.step(attempt.name)
-        left = self._deadline - time.monotonic()
+    def _run_pass(self, attempts: Sequence[Attempt], number: int, *, quiet: bool) -> None:
+        histories = self._ledger.histories
+        steps_before = {each.name: len(histories[each.name].steps) for each in attempts}
+        open_ = [(each, histories[each.name]) for each in attempts]
+        new, begun = self.queue.next_pass(open_, number, self._left)
+        newcomers = {each.name for each in new}
+        near_ones = sum(not self.queue.is_far(name) for name in newcomers)
+        taken = _Intake(time.monotonic(), self._left, near_ones)
+        self._was_cut = False
+        for group in sharing_workers([*new, *begun]):
+            for place, attempt in enumerate(group):
+                if attempt.name in newcomers and not self._takes_in(attempt, taken):
+                    continue
+                if not quiet:
+                    self._progress.step(attempt.name)
+                began = time.monotonic()
+                self._run_in_turn(group, place)
+                self._note_time(attempt.name, time.monotonic() - began, taken)
+        if self._executor.end_pass():  # nobody knows when in the pass it came
+            for name, steps in steps_before.items():
+                self._ledger.enter(histories[name].shared_gpu_since(steps))
+
+    def _takes_in(self, attempt: Attempt, taken: _Intake) -> bool:
+        """Once workers have run changed code they can show that a benchmark is touched, but not
+        that it is untouched. So they go on only while that costs less than new ones."""
+        overhead, is_far = self._executor.overhead, self.queue.is_far(attempt.name)
+        if is_far and taken.near_ones and time.monotonic() - taken.began > _MOST_DELAY * overhead:
+            return False
+        taken.near_ones -= not is_far
+        if taken.last is not None and not taken.is_over:
+            late = time.monotonic() - taken.began > intake(taken.left, overhead)
+            surveys = isinstance(attempt, Pair) and attempt.survey and not attempt.survey.known
+            turns_away = is_far and not self.queue.is_far(taken.last)
+            in_vain = self._executor.pool.is_soiled and (turns_away or taken.wasted > overhead)
+            taken.is_over = late or bool(surveys and in_vain)
+        taken.last = attempt.name
+        return not taken.is_over
+
+    def _note_time(self, name: str, seconds: float, taken: _Intake) -> None:
+        steps = self._ledger.histories[name].steps
+        if steps and steps[-1].outcome == Surveyed(None):
+            taken.wasted += seconds
+        self._outlook.add(name, seconds)
+        if time.monotonic() >= self._next_outlook:
+            unfinished = self._ledger.unfinished()
+            guess = self._outlook.seconds_for(unfinished)
+            self._progress.outlook(len(unfinished), guess and min(guess, max(self._left, 0)))
+            self._next_outlook = time.monotonic() + _OUTLOOK_EVERY
+
+    def _run_in_turn(self, group: Sequence[Attempt], place: int) -> None:
+        attempt, waiting, left = group[place], len(group) - place - 1, self._left
         if left < 0:
             raise OutOfTime
+        others_wait = len(self._untried) > 1 or self._flags.need_time
+        # Leaves time for the three passes that a verdict needs.
+        share = left / (3 * (waiting + 1) + len(self._untried))
         slot = Slot(
-            deadline=self._deadline - (left / 2 if len(self._untried) > 1 else 0),
-            # Leaves time for the three passes that a verdict needs.
-            allowance=left / (3 * (waiting + 1) + len(self._untried)),
+            deadline=self._deadline - (left / 2 if others_wait else 0),
+            allowance=max(share, min(_SOME_ALLOWANCE, _MOST_OF_WHAT_IS_LEFT * left)),
             following=group[place + 1].name if waiting else None,
             sharers=len(group),
         )
         self._untried.discard(attempt.name)
+        self.queue.tried.add(attempt.name)
         try:
             self._run(attempt, slot)
             self._follow_up(attempt.name, slot)
         except OutOfTime:
-            if time.monotonic() > self._deadline:
+            if self._left < 0:
                 raise
-            self._progress.event(f"{attempt.name} is slow, so it waits for the others' first look.")
+            self._was_cut = True
+            self.queue.slow.add(attempt.name)
+            self._progress.event(f"{attempt.name} is slow, so it waits for the others.")
         self._save()
 
     def _follow_up(self, name: str, slot: Slot) -> None:
@@ -110,6 +159,8 @@ class Scheduler:
         waiting = Pair | Scrutiny
         while (upcoming := self._ledger.upcoming([name])) and not isinstance(upcoming[0], waiting):
             self._run(upcoming[0], slot)
+        if not upcoming:
+            self._flags.note(name)
 
     def _run(self, attempt: Attempt, slot: Slot) -> None:
         if isinstance(attempt, Pair) and self._bad_quick_starts >= _MOST_BAD_QUICK_STARTS:
@@ -126,19 +177,3 @@ class Scheduler:
                 self._progress.event(
                     f"The sides will run {attempt.name} one at a time, because {lineup.because}."
                 )
-
-
-def sharing_workers(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
-    """The attempts by the trees that they run in, with one kind of start for all that can share."""
-    by_trees: dict[object, list[Pair]] = defaultdict(list)
-    for pair in (attempt for attempt in attempts if isinstance(attempt, Pair)):
-        by_trees[tuple((part.code, part.files) for part in pair.lineup.parts.values())].append(pair)
-    groups: list[list[Attempt]] = [[each] for each in attempts if not isinstance(each, Pair)]
-    for pairs in by_trees.values():
-        sharing = [pair for pair in pairs if not pair.own_processes]
-        files = tuple(sorted({file for pair in sharing for file in pair.files or ()}))
-        start = files if all(pair.quick for pair in sharing) else None
-        fresh = any(pair.fresh_server for pair in sharing)
-        shared = [replace(pair, files=start, fresh_server=fresh) for pair in sharing]
-        groups.append([*shared, *(pair for pair in pairs if pair.own_processes)])
-    return groups

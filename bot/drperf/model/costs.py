@@ -32,6 +32,8 @@ class CostSample(Record):
     """The same for head."""
     scrutiny: bool = False
     """The processes ran nothing else, and were started to confirm what other pairs suggested."""
+    recorded: bool = False
+    """A first call whose footprint was taken, which slows it down on both sides."""
 
 
 class Surroundings(Record):

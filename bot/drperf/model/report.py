@@ -105,4 +105,13 @@ def conclude(results: Sequence[Result], problems: Sequence[str]) -> Conclusion:
         return "fail"
     compared = any(result.accepted or result.status == "compared" for result in results)
     missing = problems or any(result.lacks_evidence for result in results)
-    return "pass" if compared and not missing else "incomplete"
+    return (
+        "pass" if (compared or _has_nothing_to_compare(results)) and not missing else "incomplete"
+    )
+
+
+def _has_nothing_to_compare(results: Sequence[Result]) -> bool:
+    """Benchmarks were spared as untouched, and no touched one is left without a word."""
+    spared = any((each.status, each.touched) == ("skipped", False) for each in results)
+    touched = [each for each in results if each.touched or each.newly_skipped]
+    return spared and all(each.status in ("added", "fixed", "removed") for each in touched)

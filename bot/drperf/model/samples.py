@@ -28,6 +28,8 @@ class TimeSample(Record):
     """If false, one side ran all its blocks, and then the other."""
     suspicion: Suspicion | None = None
     """Why a GPU's times may be wrong."""
+    steady: bool = False
+    """Head then made more calls by itself, enough to meet a rare stall, and had none."""
     server: int | None = None
     """Pairs with the same number were forked from one process; null if they were not forked."""
     cost: float | None = Field(default=None, ge=0, le=1e9)

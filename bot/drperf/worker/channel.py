@@ -32,6 +32,7 @@ class Orders:
     # By benchmark, each departure from its plugin's ways that a failure was put down to, and
     # whether it is barred for that.
     departures: dict[str, dict[str, bool]]
+    footprints: bool  # record what the imports run
 
 
 class Channel:

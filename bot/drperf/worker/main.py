@@ -24,6 +24,8 @@ def main(orders_file: str) -> None:
     session = Session(orders, Channel(orders.request_fd, orders.reply_fd))
     shuffling.shuffle_objects()
     collector.install()
+    if orders.footprints:
+        session.recorder.start()
     load_all(session)
     session.serve()
 

@@ -18,6 +18,7 @@ from .calls import Calls
 from .channel import STACK, Channel, Message, Orders
 from .clock import Lap, Stopwatch, now
 from .exceptions import Skip, describe
+from .footprints import Recorder
 from .libraries import Libraries
 from .probes import CallLog, Probes
 from .provenance import Provenance
@@ -43,6 +44,8 @@ class Session:
         self.following: str | None = None  # the benchmark that will be opened next
         self.probes: Probes  # made once the suite is loaded
         self.seconds_per_call: list[float] = []  # of the latest benchmark, block by block
+        self.recorder = Recorder(orders.checkout)
+        self._records = False  # the open benchmark's footprint
         self._channel = channel
         self._provenance = Provenance(orders)
         self._libraries = Libraries()
@@ -87,6 +90,8 @@ class Session:
                     self._run_block(calls, stopwatch, request)
                 elif request["do"] == "queue":
                     self._queue_block(calls, request)
+                elif request["do"] == "follow":
+                    self._follow(calls, stopwatch, request["count"])
                 elif request["do"] == "count_kept":
                     self._count_kept(calls, stopwatch, request["count"])
                 else:
@@ -108,10 +113,14 @@ class Session:
                     self._results["costs"] = self.probes.costs(self._log)
         self._results.setdefault("figures", {})
         self._results.update(self.probes.ask(lambda probe: probe.for_done(calls)))
+        if request.get("scan"):
+            self._scan(calls, stopwatch, *request["scan"])
         self._results["surroundings"] = self.surroundings.found
         self.surroundings.found["teardown"] = calls.first_teardown.net
         self.surroundings.begin_stage()
         self._measured = True
+        if self._records and not self.recorder.is_on:
+            self.recorder.start()
         return calls.results.pop()
 
     def go_on(self, can_run: Callable[[str], bool]) -> str | None:
@@ -151,6 +160,7 @@ class Session:
     def _ready(self) -> None:
         found = self.found
         self.surroundings.loaded()
+        footprint = self.recorder.stop_after_imports() if self.recorder.is_on else None
         # Again, because pytest installs a handler of its own.
         system.dump_stack_on_signals(Path(self.orders.folder, STACK))
         foreign = self._provenance.foreign_modules()
@@ -170,6 +180,7 @@ class Session:
             foreign=foreign,
             python=sys.version.split()[0],
             packages={name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded},
+            footprint=footprint,
             sees_queue=Stopwatch().sees_queue,
             **self.probes.ask(lambda probe: probe.for_ready()),
             **self._state(),
@@ -200,6 +211,9 @@ class Session:
         self.probes.tell("begin")
         self.surroundings.begin_benchmark()
         self._holders = Holders(self.orders) if request["weigh"] else None
+        self._records = request.get("record", False)
+        if self._records:
+            self.recorder.start()
 
     def _finish(self) -> str | None:
         """Returns why the benchmark counts as skipped, if it does."""
@@ -211,6 +225,8 @@ class Session:
         return "It never calls the benchmark fixture."
 
     def _say_done(self, error: object, skip: str | None) -> None:
+        if self.recorder.is_on:
+            self._results["footprint"] = self.recorder.stop()
         if error:
             self._results["gpu_had_room"] = cards.had_room()
         elif devices.is_in_use():
@@ -220,6 +236,27 @@ class Session:
         self._channel.send(
             "done", error=error, skip=skip, foreign=foreign, **self._results, **self._state()
         )
+
+    def _follow(self, calls: Calls, stopwatch: Stopwatch, count: int) -> None:
+        """Record more calls, to meet what only some of them run."""
+        self.recorder.start()
+        _, made = calls.run(stopwatch, count, keep=True)
+        self._log.calls_made += made
+        self._channel.send("followed", footprint=self.recorder.stop())
+
+    def _scan(
+        self, calls: Calls, stopwatch: Stopwatch, blocks: int, count: int, core: int | None
+    ) -> None:
+        """Make more calls, to meet a stall or a leak that only some of them have."""
+        self.probes.tell("warmed_up")
+        self._affinity.set(core)
+        try:
+            before = calls.made
+            seconds = [calls.run(stopwatch, count, keep=True)[0].net for _ in range(blocks)]
+        finally:
+            self._affinity.set(None)
+        costs = self.probes.costs(replace(self._log, calls_made=max(1, calls.made - before)))
+        self._results["scanned"] = {"blocks": seconds, "costs": costs}
 
     def _count_kept(self, calls: Calls, stopwatch: Stopwatch, count: int) -> None:
         """Say what `count` more calls keep, apart from what they put in bounded caches."""
@@ -238,6 +275,7 @@ class Session:
             "may_fork": self._libraries.allow_forks,
             "started_gpu": devices.is_in_use(),
             "gpu_reserved": cards.reserved(),
+            "slow_threads": self.recorder.holds_threads,
         }
 
     def _open(self, calls: Calls, stopwatch: Stopwatch, *, timed: bool) -> None:
@@ -250,6 +288,12 @@ class Session:
             self.probes.warming_up()
             compiled = warm_up(partial(self._warm_up_call, calls, stopwatch), calls.warmup_rounds)
         self._log.prepared = compiled or len(sys.modules) > modules
+        # A benchmark of one call makes it later, so the recorder stays on.
+        stays_on = self._records and timed and calls.once
+        footprint = self.recorder.stop() if self._records else None
+        if footprint and stays_on:
+            footprint["slowed"] = True
+            self.recorder.start()
         probed = self._end_warm_up(calls, timed=timed)
         # A round's set-up makes its state anew, and two of those would hide the call's own peak.
         if len(self._log.laps) == 1 and not calls.round_size and self.probes.want_second_call():
@@ -263,6 +307,7 @@ class Session:
             "opened",
             timed=timed,
             once=calls.once,
+            footprint=footprint,
             in_rounds=bool(calls.round_size),
             compiled=compiled_graphs() != self._graphs_before,
             started_gpu=devices.is_in_use(),

@@ -18,7 +18,10 @@ from drperf.workspace.git.revisions import resolve_revisions
 
 def run(args: Namespace) -> int:
     with output_folder(args) as out:
-        config, repo = read_config(args), open_repository(args.repo)
+        config, repo = (
+            read_config(args).with_flags({"untouched": "measure"}),
+            open_repository(args.repo),
+        )
         bad = args.bad or "HEAD"
         ends = resolve_revisions(repo, args.good, bad, exact_base=True, out=repo.path)
         interrupted = False

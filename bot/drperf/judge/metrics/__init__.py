@@ -3,6 +3,7 @@
 import pkgutil
 from importlib import import_module
 
+from drperf.judge.checking import as_checked
 from drperf.judge.directions import directed
 from drperf.judge.finding import Finding
 from drperf.judge.metrics.kinds import CostMetric, LeakMetric, MetricKind, PeakMetric, ValueMetric
@@ -44,15 +45,21 @@ def suites_own(name: str, unit: str) -> ValueMetric:
 
 
 def findings(
-    benchmark: str, samples: Samples, thresholds: Thresholds, suite_size: int
+    benchmark: str,
+    samples: Samples,
+    thresholds: Thresholds,
+    suite_size: int,
+    *,
+    spared: bool = False,
 ) -> dict[str, Finding]:
-    """What each metric's samples show."""
+    """What each metric's samples show. A benchmark is `spared` if it only needs a check."""
     found = {}
     own = [name for name, values in samples.items() if _is_suites_own(name, values)]
     only_figure = len(own) == 1 and not samples.get("time")
     for name, values in samples.items():
         kind = suites_own(name, values.unit) if name in own else METRICS[name]
         found[name] = kind.judge(values, kind.threshold(thresholds, benchmark), suite_size)
+        found[name] = as_checked(found[name]) if spared else found[name]
         if name in own and (metric := found[name].metric):
             known = "higher" if values.higher_is_better else quantity_of(values.unit)[0].better
             shown = directed(

@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from drperf.impact.footprint import Footprint
+from drperf.impact.verdict import Impact
+from drperf.measure import failures
 from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.execute.logs import Logs
 from drperf.measure.execute.pairs import PairRunner, Slot
@@ -23,6 +26,7 @@ from drperf.measure.stops import Departed, NotMeasured, WrongCode
 from drperf.measure.workers.launcher import Launcher
 from drperf.measure.workers.orders import OrderWriter
 from drperf.measure.workers.pool import Pool
+from drperf.measure.workers.reads import Reads
 from drperf.measure.workers.worker import Limits
 from drperf.model import Machine, Settings, Side
 from drperf.storage import scratch
@@ -37,17 +41,26 @@ class Executor:
         deadline: float,
         out: Path,
         progress: Progress,
+        impact: Impact,
     ) -> None:
         self._workspace = workspace
         self._limits = Limits(settings.timeout, deadline, settings.memory_limit)
         self.orders = orders = OrderWriter(workspace, settings)
-        self.pool = Pool(workspace, orders, Launcher(workspace, settings.threads))
+        self._reads = Reads(workspace.scratch, [*impact.change.data, *impact.change.modules])
+        self.pool = Pool(workspace, orders, Launcher(workspace, settings.threads), self._reads)
         self.gpu = GpuGuard(self.pool, self._limits, progress, settings.gpu, settings.gpu_wait)
-        self._pairs = PairRunner(self.pool, self.gpu, settings)
+        self._pairs = PairRunner(self.pool, self.gpu, settings, impact)
         self._profiler = Profiler(self.pool, workspace.changed_files)
         self._logs = Logs(out)
         self._patience = patience_within(settings.budget)
         self._shared_checks: dict[object, Outcome] = {}
+        self._errors: dict[str, Failed] = {}  # head's first of each kind, by benchmark
+        self.imports = Footprint()  # head's, if collecting took it
+
+    @property
+    def overhead(self) -> float:
+        """The seconds that going on in new workers would cost."""
+        return self.pool.start_seconds + self._pairs.set_up_seconds
 
     def run(self, attempt: Attempt, slot: Slot) -> Outcome:
         """Raises `OutOfTime` at the slot's deadline, and leaves no worker half way."""
@@ -74,12 +87,13 @@ class Executor:
             self.pool.stop()
             raise
 
-    def collect(self, *, together: bool) -> Suite:
+    def collect(self, *, together: bool, record: bool = False) -> Suite:
         """List the trees' suites. Workers that do so `together` stay, for the first pass."""
         workspace = self._workspace
         if together:
             trees = workspace.tree("head", "head"), workspace.tree("base", "head")
-            self.pool.shared(trees, None, self._limits)
+            workers = self.pool.shared(trees, None, self._limits, record=record)
+            self.imports = workers[0].trail.seen.imports
         head = self._listing("head", "head")
         if full := [failed for failed in head.errors.values() if failed.needs_gpu_room]:
             self.gpu.wait_for_room(full[0].failure)
@@ -115,6 +129,7 @@ class Executor:
         """Returns whether a stranger had begun to work on the GPU unseen."""
         self.pool.stop()
         self.pool.launcher.end_pass()
+        self._pairs.set_up_seconds = 0
         return self.gpu.look_for_strangers()
 
     def close(self) -> None:
@@ -134,6 +149,11 @@ class Executor:
                 "This system does not say how long a process waits for a core, so times are plain "
                 "wall time, which other load disturbs more."
             )
+        if self._reads.is_guessing:
+            yield (
+                "The temporary folder's file system does not note when a file is read, so every "
+                "changed file is taken to be read by every benchmark."
+            )
         if facts and not facts.resets_peak:
             yield (
                 "This system cannot reset a process's peak memory, so a benchmark's figure can be "
@@ -141,7 +161,7 @@ class Executor:
             )
 
     def _pair(self, pair: Pair, limits: Limits, slot: Slot) -> Outcome:
-        began = time.monotonic()
+        began, after_error = time.monotonic(), self.pool.has_seen_error
         try:
             return self._pairs.measure(pair, limits, slot)
         except NotMeasured as stopped:
@@ -150,14 +170,31 @@ class Executor:
             if not pair.quick:
                 raise
             outcome = BadStart()
+        if pair.survey and isinstance(outcome, Failed) and failures.wants_profiler(outcome):
+            outcome = BadStart()
+        if isinstance(outcome, Failed) and self._is_familiar(pair.name, outcome):
+            self.pool.has_seen_error = True
         # A failure may leave a process's memory, or its GPU context, unusable.
-        if pair.quick or pair.own_processes or isinstance(outcome, Failed | NoRoom):
+        elif pair.quick or pair.own_processes or isinstance(outcome, Failed | NoRoom | BadStart):
             self.pool.stop()
+            if after_error and isinstance(outcome, Failed):  # which may have been its cause
+                return self._pair(pair, limits, slot)
         if pair.quick or isinstance(outcome, NoRoom):
             return outcome
         self.gpu.require_present()
         scratch.require_room()
         return self._logs.keep(pair.name, outcome) if isinstance(outcome, Failed) else outcome
+
+    def _is_familiar(self, name: str, failed: Failed) -> bool:
+        """Whether base or another benchmark has the same plain error, so that workers may go on."""
+        if failed.is_alike_on_base or not isinstance(failed.on_base, Measured):
+            return failed.is_alike_on_base
+        first = next(
+            (each for each, error in self._errors.items() if failed.resembles(error)), None
+        )
+        if first is None:
+            self._errors[name] = replace(failed, log="")
+        return first not in (None, name)
 
     def _check(self, check: Check, limits: Limits) -> Outcome:
         if check.shared_as in self._shared_checks:

@@ -20,6 +20,8 @@ class Logs:
 
     def keep(self, benchmark: str, failed: Failed) -> Failed:
         """Write what the worker printed, and return `failed` with that file's name in its place."""
+        if isinstance(failed.on_base, Failed):
+            failed = replace(failed, on_base=self.keep(benchmark, failed.on_base))
         if not failed.log.strip():
             return failed
         label = re.sub(r"[^A-Za-z0-9_]+", "-", benchmark.rpartition("::")[2])[:60].strip("-")

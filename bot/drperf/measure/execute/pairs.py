@@ -3,15 +3,18 @@
 import math
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
+from drperf.impact.verdict import Impact
 from drperf.judge.surroundings import leaves_work
 from drperf.measure.execute.device_turns import take_device_time
 from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.execute.room import NO_GPU_ROOM, is_squeezed, why_no_room
-from drperf.measure.execute.turns import Turns
+from drperf.measure.execute.surveying import Surveying
+from drperf.measure.execute.turns import Turns, is_steady
 from drperf.measure.plan.attempts import Pair
 from drperf.measure.plan.outcomes import (
     Absent,
@@ -20,6 +23,7 @@ from drperf.measure.plan.outcomes import (
     Measured,
     NoRoom,
     Skipped,
+    Surveyed,
 )
 from drperf.measure.stops import NotMeasured
 from drperf.measure.workers.pool import Pool
@@ -44,7 +48,10 @@ class Slot:
 
 
 class PairRunner:
-    def __init__(self, pool: Pool, gpu: GpuGuard, settings: Settings) -> None:
+    def __init__(self, pool: Pool, gpu: GpuGuard, settings: Settings, impact: Impact) -> None:
+        self._impact = impact
+        self._surveying: Surveying | None = None  # of the pair in hand
+        self.set_up_seconds = 0.0  # the longest in this pass, which new workers would pay again
         self._pool = pool
         self._gpu = gpu
         self._minds_room = settings.schedule != "together"
@@ -52,7 +59,7 @@ class PairRunner:
         # Head's benchmark files that only one side loads to their end.
         self.one_sided_files: tuple[str, ...] = ()
 
-    def measure(self, pair: Pair, limits: Limits, slot: Slot) -> Measured:
+    def measure(self, pair: Pair, limits: Limits, slot: Slot) -> Measured | Surveyed:
         """Raises `NotMeasured`."""
         trees = [
             replace(self._pool.workspace.tree(part.code, part.files), side=side)
@@ -60,13 +67,21 @@ class PairRunner:
         ]
         starting = time.monotonic()
         if pair.fresh_server and pair.quick and self._pool.launcher.server_is_used:
-            self._pool.close()
-        turns = Turns(pair.pace, long=pair.long, alternating=not pair.own_processes)
-        workers = (
-            []
-            if pair.own_processes
-            else self._pool.shared(trees, pair.files, limits, without=self._unequal(pair))
+            self._pool.stop()
+            self._pool.launcher.replace_server()
+        turns = Turns(
+            pair.pace,
+            long=pair.long,
+            alternating=not pair.own_processes,
+            brief=pair.brief,
+            may_scan=pair.first,
         )
+        self._surveying = surveying = Surveying(self._impact, pair.survey) if pair.survey else None
+        workers = [] if pair.own_processes else self._start(self._pool.shared, pair, trees, limits)
+        if pair.pace.parallel:
+            self._pool.launcher.wait_for_spares(limits.deadline)
+        elif workers and not (pair.brief or (pair.survey and pair.survey.untouched == "skip")):
+            self._pool.prepare_quick_starts()
         began = time.monotonic()
         if pair.own_processes:
             workers, found = self._one_at_a_time(pair, trees, turns, limits, slot)
@@ -74,6 +89,9 @@ class PairRunner:
             found = self._together(pair, workers, turns, slot)
         seconds = time.monotonic() - began
         surroundings = {side: each.surroundings for side, each in found.readouts.items()}
+        set_up = sum(each.set_up for each in surroundings.values())
+        self.set_up_seconds = max(self.set_up_seconds, set_up)
+        reach = surveying.conclude(workers) if surveying else None
         if any(leaves_work([surroundings], side) for side in surroundings):
             self._pool.stop()  # or what one side has left running would slow its next benchmark
         self._gpu.wait_if_disturbed()
@@ -82,6 +100,8 @@ class PairRunner:
             if pair.quick:
                 raise NotMeasured(BadStart())
             self._gpu.require_present(thorough=True)
+        if surveying and not surveying.has_sample:
+            return Surveyed(reach)
         return replace(
             found.with_times(cost=seconds + (began - starting) / slot.sharers),
             pace=turns.pace,
@@ -89,7 +109,15 @@ class PairRunner:
             compiled=any(worker.opened.compiled for worker in workers),
             used_gpu=turns.pace.on_device or any(worker.gpu for worker in workers),
             gpu_load=_gpu_load(workers),
+            reach=reach,
+            brief=turns.brief or turns.scan is not None,
         )
+
+    def _start(
+        self, start: Callable[..., list[Worker]], pair: Pair, trees: Sequence[Tree], limits: Limits
+    ) -> list[Worker]:
+        record = pair.survey is not None
+        return start(trees, pair.files, limits, without=self._unequal(pair), record=record)
 
     def _unequal(self, pair: Pair) -> tuple[str, ...]:
         """The files whose imports and data would count against one side of other benchmarks."""
@@ -107,7 +135,10 @@ class PairRunner:
                 _open(pair, worker, turns, slot.following)
                 self._require_room(workers)
             times = self._time(pair, workers, turns, slot.allowance)
-            readouts = {worker.side: worker.close() for worker in order}
+            scan = turns.scan if times.time and not turns.brief else None
+            readouts = {w.side: w.close(scan if w.side == "head" else None) for w in order}
+            if scan and is_steady(workers[0].scanned):
+                times = times.with_times(steady=True)
             if self._minds_room and workers[1:] and any(map(is_squeezed, workers)):
                 raise NotMeasured(NoRoom(NO_GPU_ROOM))
             return replace(times, readouts=readouts)
@@ -117,6 +148,11 @@ class PairRunner:
                 stopped.outcome = replace(skip, runs_on_base=on_base)
             if isinstance(stopped.outcome, Skipped | Absent):
                 _close_all(workers)
+            elif isinstance(failed := stopped.outcome, Failed) and _may_try_base(pair, failed):
+                tried = _try_base(pair, workers[1], slot.following)
+                stopped.outcome = replace(failed, on_base=tried)
+            if self._surveying:
+                self._surveying.conclude(workers, finished=False)
             raise
 
     def _one_at_a_time(
@@ -126,7 +162,7 @@ class PairRunner:
         workers, times, readouts = [], {}, {}
         limits = replace(limits, timeout=min(limits.timeout, pair.timeout))
         for tree in _in_order(pair, trees):
-            workers += self._pool.start((tree,), pair.files, limits, without=self._unequal(pair))
+            workers += self._start(self._pool.start, pair, (tree,), limits)
             _open(pair, workers[-1], turns, None)
             # The first side's block could take the second for ever, so each finds its own.
             earlier = turns.pace
@@ -144,13 +180,25 @@ class PairRunner:
         self, pair: Pair, workers: Sequence[Worker], turns: Turns, allowance: float
     ) -> Measured:
         """With no readouts yet."""
+        take = partial(self._take_times, pair, workers, turns, allowance)
+        if self._surveying:
+            return self._surveying.time(workers, turns, take, alone=pair.own_processes)
+        return take()
+
+    def _take_times(
+        self, pair: Pair, workers: Sequence[Worker], turns: Turns, allowance: float
+    ) -> Measured:
         if not all(worker.opened.timed for worker in workers):
             return Measured({})
         before = self._gpu.suspicion(workers)
         times, gpu_time = turns.take(workers, allowance), None
         if pair.queued and turns.pace.on_device and not any(w.opened.once for w in workers):
             gpu_time = take_device_time(
-                workers, turns.pace, allowance, cold=self._cold_l2, long=pair.long
+                workers,
+                turns.pace,
+                allowance,
+                cold=self._cold_l2,
+                long=turns.long and not turns.brief,
             )
             if not gpu_time.waited:
                 turns.pace = replace(turns.pace, queued_calls=gpu_time.calls_per_block)
@@ -169,17 +217,36 @@ def _in_order(pair: Pair, sides: Sequence[_Runner]) -> Sequence[_Runner]:
 
 
 def _open(pair: Pair, worker: Worker, turns: Turns, following: str | None) -> None:
-    worker.open(pair.lineup.parts[worker.side].benchmark, following, timeout=pair.timeout)
+    _open_once(pair, worker, following)
     if worker.opened.on_device:
         turns.pace = replace(turns.pace, on_device=True)
     if turns.pace.parallel:
         worker.process.pause()
 
 
+def _open_once(pair: Pair, worker: Worker, following: str | None) -> None:
+    if not worker.is_open:
+        benchmark = pair.lineup.parts[worker.side].benchmark
+        worker.open(benchmark, following, record=pair.survey is not None, timeout=pair.timeout)
+
+
+def _may_try_base(pair: Pair, failed: Failed) -> bool:
+    parts = pair.lineup.parts
+    same = "base" in parts and parts["base"].benchmark == parts["head"].benchmark
+    return same and pair.first and failed.side == "head" and failed.is_plain and not failed.blocks
+
+
+def _try_base(pair: Pair, worker: Worker, following: str | None) -> Failed | Measured | None:
+    try:
+        _open_once(pair, worker, following)
+        return Measured({"base": worker.close()})
+    except NotMeasured as stopped:
+        return stopped.outcome if isinstance(stopped.outcome, Failed) else None
+
+
 def _opens(pair: Pair, worker: Worker, following: str | None) -> bool:
     try:
-        if not worker.is_open:
-            worker.open(pair.lineup.parts[worker.side].benchmark, following, timeout=pair.timeout)
+        _open_once(pair, worker, following)
     except NotMeasured as stopped:
         if isinstance(stopped.outcome, Failed):
             worker.process.end(Ending("exit"))  # a failure may leave memory or a device unusable

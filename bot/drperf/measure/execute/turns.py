@@ -2,15 +2,17 @@
 
 import math
 import random
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from drperf.judge.metrics import LEAKS
 from drperf.judge.timing import CALLS_FOR_STALLS
 from drperf.measure.machine import allowed_cores
 from drperf.measure.plan.outcomes import Pace
-from drperf.measure.workers.replies import Block
-from drperf.measure.workers.worker import Worker
+from drperf.measure.workers.replies import Block, Scanned
+from drperf.measure.workers.worker import Scan, Worker
 from drperf.model import Clock, TimeSample
 
 # Short enough for both sides to meet the same noise. Thread pools need longer to get going.
@@ -18,6 +20,9 @@ _BLOCK, _PARALLEL_BLOCK = 0.002, 0.010
 _SHORTEST_BLOCK = 0.0001  # below it, reading the clock dilutes the faster side's time
 _LONGEST_BLOCK = 0.020
 _ROUNDS, _ROUNDS_WITHOUT_TURNS = 8, 20
+_BRIEF_ROUNDS, _BRIEF_TIME_PER_SIDE = 5, 0.04
+_FEWEST_TO_SCAN = 8  # blocks
+_STALL, _SOME_STALLS = 1.4, 0.025  # a multiple of the usual block, and a share of the total
 _DEEPEST_STACK = 64
 _TIME_PER_SIDE = 2.0  # slow calls get fewer rounds
 _MOST_CALLS = 10**7
@@ -34,9 +39,19 @@ Round = list[Block]  # one block from each worker
 class Turns:
     """The timing of one pair. `pace` starts as what is known, and ends as what was learned."""
 
-    def __init__(self, pace: Pace, *, long: bool, alternating: bool) -> None:
+    def __init__(
+        self,
+        pace: Pace,
+        *,
+        long: bool,
+        alternating: bool,
+        brief: bool = False,
+        may_scan: bool = False,
+    ) -> None:
+        """With `may_scan`, head alone makes the calls that only a `long` pair has, if it can."""
         self.pace = pace
-        self._long = long
+        self._may_scan = may_scan and alternating
+        self.long, self.brief = long, brief
         self._alternating = alternating
         cores = allowed_cores()
         self._chosen_core = random.choice(cores) if cores else None
@@ -44,9 +59,23 @@ class Turns:
 
     @property
     def rounds(self) -> int:
+        if self.brief:
+            return min(_BRIEF_ROUNDS, math.ceil(_BRIEF_TIME_PER_SIDE / max(self.pace.block, 1e-6)))
+        return self.full_rounds(long=self.long and not self.scan)
+
+    @property
+    def scan(self) -> Scan | None:
+        """Looking for a new stall takes only head, which halves the dearest part of a pair."""
+        pace = self.pace
+        if not (self.long and self._may_scan and pace.calls) or pace.parallel or pace.on_device:
+            return None
+        blocks = self.full_rounds(long=True) - self.full_rounds(long=False)
+        return Scan(blocks, pace.calls, self.core) if blocks >= _FEWEST_TO_SCAN else None
+
+    def full_rounds(self, *, long: bool) -> int:
         affordable = math.ceil(_TIME_PER_SIDE / max(self.pace.block, 1e-6))
         usual = min(_ROUNDS if self._alternating else _ROUNDS_WITHOUT_TURNS, affordable)
-        for calls, seconds in CALLS_FOR_STALLS.items() if self._long else ():
+        for calls, seconds in CALLS_FOR_STALLS.items() if long else ():
             if (for_stalls := math.ceil(calls / self.pace.calls)) * self.pace.block <= seconds:
                 return max(usual, for_stalls)
         return usual
@@ -59,9 +88,11 @@ class Turns:
     def take(self, workers: Sequence[Worker], allowance: float) -> TimeSample:
         """Time the benchmark that `workers` have open, for about `allowance` seconds at most."""
         if any(worker.opened.once for worker in workers):
+            self._may_scan = False
             rounds = [self._only_round(workers)]
         else:
             rounds = self._repeated_rounds(workers, time.monotonic() + allowance)
+        self._may_scan &= len(rounds) >= self.rounds  # or else its time has run out
         sees_queue = all(worker.facts and worker.facts.sees_queue for worker in workers)
         # A device works on while the calling thread waits for a core, as other threads do.
         alone = not (self.pace.parallel or self.pace.on_device)
@@ -153,6 +184,18 @@ class Turns:
     def _note_helpers(self, blocks: Round) -> None:
         if any(_is_helped([block], 0) for block in blocks):
             self.pace = replace(self.pace, parallel=True)
+
+
+def is_steady(scanned: Scanned | None) -> bool:
+    """Whether head's further calls had no stall, and kept no memory."""
+    if scanned is None:
+        return False
+    usual = statistics.median(scanned.blocks)
+    stalls = sum(each - usual for each in scanned.blocks if each > _STALL * usual)
+    keeps = any(
+        name in LEAKS and cost.amount > LEAKS[name].floor for name, cost in scanned.costs.items()
+    )
+    return stalls <= _SOME_STALLS * sum(scanned.blocks) and not keeps
 
 
 def calls_back_to_back(seconds: float) -> int:

@@ -36,6 +36,11 @@ def failed(side: Side, failure: Failure, log: str, blocks: Sequence[int] = ()) -
     return Failed(side, failure, log, tuple(blocks), full or _GPU_REFUSES in failure.message)
 
 
+def wants_profiler(outcome: Failed) -> bool:
+    """From Python 3.12 on, `cProfile` refuses to start beside the recorder of footprints."""
+    return "profiling tool is already active" in outcome.failure.message
+
+
 def skipped(side: Side, reason: str) -> Skipped:
     return Skipped(side, reason, needs_gpu=bool(_NAMES_A_GPU.search(reason)))
 

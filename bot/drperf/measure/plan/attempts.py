@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from drperf.impact.verdict import Reach
 from drperf.measure.plan.outcomes import Failed, Pace, Trouble
-from drperf.model import Failure, Metric, Schedule, Side, Workload
+from drperf.model import Failure, Metric, Schedule, Side, Untouched, Workload
 
 
 class Part(NamedTuple):
@@ -49,6 +50,14 @@ class Lineup:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """Take both sides' footprints in a pair's set-up and warm-up, and time it as they call for."""
+
+    untouched: Untouched
+    known: Reach | None = None  # it is touched in any case, and this is for the coverage
+
+
+@dataclass(frozen=True)
 class Pair:
     """Take one sample from each part of a lineup, in processes that have not run it before."""
 
@@ -61,6 +70,8 @@ class Pair:
     first: bool = True  # of its lineup
     pace: Pace = field(default_factory=Pace)
     long: bool = False  # make enough calls to meet a rare stall
+    brief: bool = False  # make only enough to show a gross change
+    survey: Survey | None = None
     queued: bool = False  # take the device's own time too, if it uses one
     peaks: Literal["shared", "alone"] | None = None  # how its peaks of memory count, if at all
     expects_gpu: bool = False  # the pair before it used one

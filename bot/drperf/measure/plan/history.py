@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from drperf.impact.verdict import Reach
 from drperf.measure.plan.attempts import Attempt, Check, Lineup, Pair, Part
 from drperf.measure.plan.odds import patience_within
-from drperf.measure.plan.outcomes import Failed, Measured, NoRoom, Outcome, Trouble
-from drperf.model import Measurement, ParityRule, Schedule, Thresholds
+from drperf.measure.plan.outcomes import Failed, Measured, NoRoom, Outcome, Surveyed, Trouble
+from drperf.model import Measurement, ParityRule, Schedule, Thresholds, Untouched
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Policy:
     suite_size: int = 1  # all of its benchmarks share one rate of false alarms
     exact_pairs: int | None = None  # take this many, whatever they show
     budget: float = math.inf  # seconds for the whole run
+    untouched: Untouched = "measure"
+    surveys: bool = False  # footprints are taken
     # The run's new failures so far. Another benchmark that fails so needs only the fewest tries.
     confirmed: tuple[Failed, ...] = ()
 
@@ -41,6 +44,7 @@ class Collected:
     on_base_with_heads_files: Trouble | None = None
     files_changed: bool = False  # the sides' benchmark files differ
     whole_file: bool = False  # it stands for a file whose benchmarks are unknown
+    reach: Reach | None = None  # where that takes no footprint
 
 
 @dataclass(frozen=True)
@@ -117,15 +121,28 @@ class History(Generic[Subject]):
     def flakes(self) -> list[tuple[Lineup, Failed]]:
         """The failures that did not happen again when repeated, and later ones of their kind."""
         found: list[tuple[Lineup, Failed]] = []
+        unchecked: list[tuple[Lineup, Failed]] = []  # left for the next pair to repeat
         lineup = None
         for attempt, outcome in self.steps:
             if isinstance(attempt, Pair):
                 lineup = attempt.lineup
-                if isinstance(outcome, Failed) and is_known_flake(attempt, outcome, found):
+                if isinstance(outcome, Measured):
+                    found, unchecked = found + unchecked, []
+                elif isinstance(outcome, Failed) and is_known_flake(attempt, outcome, found):
                     found.append((lineup, outcome))
-            elif isinstance(attempt, Check) and lineup and disproves_failure(attempt, outcome):
-                found.append((lineup, attempt.failed))
+                elif isinstance(outcome, Failed) and outcome.on_base and not attempt.quick:
+                    both = (outcome.on_base, outcome)
+                    unchecked += [(lineup, each) for each in both if isinstance(each, Failed)]
+            elif isinstance(attempt, Check) and lineup:
+                unchecked = []
+                found += [(lineup, attempt.failed)] if disproves_failure(attempt, outcome) else []
         return found
+
+    @property
+    def surveyed(self) -> Reach | None:
+        """What the footprints showed, once they have."""
+        surveys = (each for _, each in self.steps if isinstance(each, Measured | Surveyed))
+        return next((each.reach for each in surveys if each.reach), None)
 
     @property
     def needs_full_starts(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from drperf.impact.verdict import Reach
 from drperf.judge.metrics.kinds import Probed
 from drperf.model import (
     Cost,
@@ -57,6 +58,8 @@ class Measured:
     used_gpu: bool = False
     gpu_load: GpuLoad | None = None
     gpu_time: GpuTimeSample | None = None
+    reach: Reach | None = None  # from a pair that took the footprints
+    brief: bool = False  # base's calls, at least, were too few to meet a rare stall
 
     def with_times(self, **facts: object) -> "Measured":
         """A copy whose samples of time have these keys."""
@@ -69,6 +72,13 @@ class Measured:
 
 
 @dataclass(frozen=True)
+class Surveyed:
+    """The benchmark passed and left its footprints, but was not timed."""
+
+    reach: Reach | None  # `None` if an earlier benchmark ran changed code, and may have cached it
+
+
+@dataclass(frozen=True)
 class Failed:
     side: Side
     failure: Failure
@@ -78,6 +88,7 @@ class Failed:
     beside_stranger: bool = False  # a process that is not ours held the card
     seconds: float = 0.0  # that the attempt took
     streak: int = 1  # the processes in a row that failed so, which only loading a suite adds up
+    on_base: "Failed | Measured | None" = None  # after head's plain error, in the same pair
 
     @property
     def is_runners_fault(self) -> bool:
@@ -88,6 +99,15 @@ class Failed:
     def signature(self) -> object:
         """Equal for two failures that a reader could not tell apart."""
         return self.failure.message
+
+    @property
+    def is_plain(self) -> bool:
+        """An exception that leaves its process fit for other benchmarks."""
+        return self.failure.kind == "error" and not (self.failure.device or self.needs_gpu_room)
+
+    @property
+    def is_alike_on_base(self) -> bool:
+        return isinstance(self.on_base, Failed) and self.resembles(self.on_base)
 
     def resembles(self, other: "Failed") -> bool:
         """Whether the two seem to have one cause. A message can hold an address or a size."""
@@ -120,7 +140,10 @@ class NoRoom:
 
 @dataclass(frozen=True)
 class BadStart:
-    """After a quick start, a worker imported the wrong code or did without the GPU."""
+    """After a quick start, a worker imported the wrong code or did without the GPU.
+
+    Or the recorder of footprints kept a benchmark from starting a profiler of its own.
+    """
 
 
 @dataclass(frozen=True)
@@ -137,4 +160,4 @@ class Profiled:
 # Why a side gave no measurement.
 Trouble = Failed | Skipped | Absent
 # `None` is the outcome of an attempt that has nothing to tell.
-Outcome = Measured | Trouble | NoRoom | BadStart | Scrutinised | Profiled | None
+Outcome = Measured | Surveyed | Trouble | NoRoom | BadStart | Scrutinised | Profiled | None

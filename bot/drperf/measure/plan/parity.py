@@ -10,6 +10,7 @@ from drperf.judge.parity import standing
 from drperf.measure.plan.attempts import Lineup, Pair, Part
 from drperf.measure.plan.history import History, Policy, Rule, went_wrong_quickly
 from drperf.measure.plan.outcomes import Measured, Outcome, Skipped
+from drperf.measure.plan.reach import NOT_TIMED
 from drperf.measure.plan.rows import samples_of
 from drperf.measure.plan.sampling import pair_of
 from drperf.measure.plan.triage import one_at_a_time
@@ -23,8 +24,11 @@ def next_for_rule(history: History[Rule], policy: Policy) -> Pair | Measurement:
     subject = history.subject
     if subject.rule is None:
         return rule_row(subject, note="It names a benchmark that is missing or did not load.")
+    spared = [row for row in subject.rows if (row.status, row.touched) == ("skipped", False)]
+    if spared and len(spared) == len(subject.rows):
+        return rule_row(subject, "skipped", NOT_TIMED).model_copy(update={"touched": False})
     for row in subject.rows:
-        if row.status not in ("compared", "added", "fixed", "flaky"):
+        if row not in spared and row.status not in ("compared", "added", "fixed", "flaky"):
             status: Status = "unmeasured" if row.status in ("removed", "unmeasured") else "skipped"
             return rule_row(subject, status, f"{row.id} is {row.status.replace('_', ' ')}.")
     overheads = {}

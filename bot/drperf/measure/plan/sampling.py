@@ -1,13 +1,15 @@
 """Which pair a sound benchmark needs next, going by what the judge makes of those it has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from drperf.judge.finding import Finding, Need
 from drperf.judge.metrics import PEAKS, TIMES, findings
+from drperf.judge.rule import FEWEST_PAIRS
 from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile, Scrutiny
 from drperf.measure.plan.history import AnyHistory, Policy
-from drperf.measure.plan.outcomes import Pace
+from drperf.measure.plan.outcomes import Measured, Pace
+from drperf.measure.plan.reach import is_spared, next_survey
 from drperf.measure.plan.rows import sampled_row, samples_of, times_around_recompiling
 from drperf.measure.plan.scrutiny import next_scrutiny
 from drperf.model import Measurement
@@ -20,14 +22,17 @@ _QUICK_GRACE, _QUICK_SLACK = 30.0, 10  # seconds, and a multiple of the longest 
 def next_sample(
     history: AnyHistory, lineup: Lineup, policy: Policy
 ) -> Pair | Recompile | Scrutiny | Measurement:
-    passed = history.passed(lineup)
+    passed, spared = history.passed(lineup), is_spared(history, lineup, policy)
     if not passed:
-        return replace(pair_of(history, lineup, for_peaks="full_start", long=True), queued=True)
+        first = pair_of(history, lineup, for_peaks="full_start", long=not spared)
+        return replace(
+            first, queued=True, brief=spared, survey=next_survey(history, lineup, policy)
+        )
     if isinstance(lineup.base, BaseCannotRun):
         return sampled_row(history, lineup)  # head passes, and there is nothing to compare it with
     before, after = times_around_recompiling(history, lineup)
     samples = {**samples_of(passed), **dict.fromkeys(["time", *before], ()), **after}
-    found = findings(history.name, samples, policy.thresholds, policy.suite_size)
+    found = findings(history.name, samples, policy.thresholds, policy.suite_size, spared=spared)
     times = [found[name] for name in TIMES if name in found]
     time = found.pop("time")
     for_time = _for_time(time, len(samples["time"]), policy) if passed[-1][1].time else None
@@ -37,6 +42,8 @@ def next_sample(
     peaks_will_do = for_peaks is None or (for_peaks == "pair" and _longest(history) > _COSTLY_PAIR)
     if for_time or for_values or not peaks_will_do:
         long = "long" in (for_time, *(each.needs for each in found.values()))
+        long = long or (bool(for_time) and _owes_long_pair(passed, time))
+        long &= not (spared and len(passed) == 1)  # most suspicions are gone after a second look
         pair = pair_of(history, lineup, for_peaks=for_peaks, long=long)
         queued = bool(found["gpu_time"].needs) if "gpu_time" in found else not pair.pace.on_device
         return replace(pair, fresh_server=any(each.in_sight for each in times), queued=queued)
@@ -44,7 +51,7 @@ def next_sample(
     if changed and not before and any(each.compiled for _, each in history.passed()):
         # One lucky choice by the autotuner would stand behind every pair so far.
         return Recompile(history.name)
-    return next_scrutiny(history, lineup, policy) or sampled_row(history, lineup)
+    return next_scrutiny(history, lineup, policy, spared=spared) or sampled_row(history, lineup)
 
 
 def pair_of(history: AnyHistory, lineup: Lineup, *, for_peaks: Need | None, long: bool) -> Pair:
@@ -65,6 +72,13 @@ def pair_of(history: AnyHistory, lineup: Lineup, *, for_peaks: Need | None, long
         expects_gpu=bool(latest and latest.used_gpu),
         quick_timeout=_QUICK_GRACE + _QUICK_SLACK * _longest(history),
     )
+
+
+def _owes_long_pair(passed: Sequence[tuple[Pair, Measured]], time: Finding) -> bool:
+    """Head's being steady is not enough for a change: base may have had the stalls."""
+    if len(passed) < FEWEST_PAIRS - 1 or any(pair.long and not each.brief for pair, each in passed):
+        return False
+    return time.in_sight or not any(each.time and each.time.steady for _, each in passed)
 
 
 def _for_time(time: Finding, pairs: int, policy: Policy) -> Need | None:

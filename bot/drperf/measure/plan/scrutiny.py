@@ -12,9 +12,11 @@ from drperf.model import CostSample, Side, Surroundings
 _PAIRS_FOR_SURROUNDINGS = 5
 
 
-def next_scrutiny(history: AnyHistory, lineup: Lineup, policy: Policy) -> Scrutiny | None:
+def next_scrutiny(
+    history: AnyHistory, lineup: Lineup, policy: Policy, *, spared: bool
+) -> Scrutiny | None:
     costs = costs_of(history, lineup)
-    found = findings(history.name, costs, policy.thresholds, policy.suite_size)
+    found = findings(history.name, costs, policy.thresholds, policy.suite_size, spared=spared)
     wanted = {name: each.metric for name, each in found.items() if each.needs == "scrutiny"}
     if "first_call" in wanted:  # forked workers have the libraries that it may be importing
         return Scrutiny(history.name, lineup, ("first_call",), files=None)
@@ -70,4 +72,5 @@ def _sample(measured: Measured, name: str) -> CostSample | None:
         peaks = (each.probed.get(LEAKS[name].peak) for each in readouts.values())
         if not any(peak and peak.value for peak in peaks):
             return None
-    return CostSample(base=costs.get("base"), head=costs.get("head"))
+    recorded = name not in LEAKS and measured.reach is not None
+    return CostSample(base=costs.get("base"), head=costs.get("head"), recorded=recorded)

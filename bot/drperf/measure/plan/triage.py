@@ -1,7 +1,8 @@
 """Whose fault it is when a side gives no sample, and how to go on.
 
 A failure, such as head running out of memory, is first repeated with no other process alive.
-After a quick start it does not count, and the pair is run again with a full one.
+After a quick start it does not count, and the pair is run again with a full one. A plain error
+that base shares, or that another row has confirmed, is repeated by the next passes instead.
 
 - The repeat does not fail. If the sides may have crowded each other, they go on one at a time.
   Otherwise the row is `flaky`, and sampling goes on past such failures while that is affordable.
@@ -52,7 +53,8 @@ def triage(history: History[Collected], policy: Policy) -> Decision:
         case Measured() if isinstance(lineup.base, BaseCannotRun):
             return lineup if lineup.base.with_own_files else _with_files(lineup, "base", "base")
         case Failed() if not pair.quick:
-            return _after_failure(history, pair, outcome, policy)
+            in_pairs = _settled_by_pairs(history, outcome, policy)
+            return in_pairs or _after_failure(history, pair, outcome, policy)
         case Skipped() | Absent() if not pair.quick:
             return _after_trouble(history, outcome)
     return lineup  # it passed, or went wrong after a quick start and now gets a full one
@@ -60,6 +62,24 @@ def triage(history: History[Collected], policy: Policy) -> Decision:
 
 def one_at_a_time(lineup: Lineup, because: str | None) -> Lineup:
     return replace(lineup, schedule="one_at_a_time", because=because)
+
+
+def _settled_by_pairs(
+    history: History[Collected], failed: Failed, policy: Policy
+) -> Decision | None:
+    """Repeat a plain error in shared workers, if base has it too or another row confirmed it."""
+    tries = [
+        each for _, each in history.steps if isinstance(each, Failed) and failed.resembles(each)
+    ]
+    on_base = [each.on_base for each in tries if each.on_base]
+    if len(on_base) < len(history.steps) or history.subject.files_changed:
+        return None
+    if all(each.is_alike_on_base for each in tries) and isinstance(failed.on_base, Failed):
+        enough = len(tries) > _REPEATS["error"]
+        return _broken_on_both(history, failed, failed.on_base) if enough else history.lineup
+    if all(isinstance(each, Measured) for each in on_base) and policy.has_confirmed(failed):
+        return _after_tries(history, Tries(tries, on_base), 1) if tries[1:] else history.lineup
+    return None
 
 
 def _after_failure(

@@ -31,14 +31,15 @@ class ForkServer:
     def __init__(self, process: Process, environment: Mapping[str, str]) -> None:
         self.process = process
         self.environment = environment
-        self._serving = False
+        self._usable: bool | None = None  # until it has said
 
     def wait_until_serving(self, deadline: float) -> None:
-        if not self._serving:
+        if self._usable is None:
+            self._usable = False
             patience = min(_LONGEST_START, deadline - time.monotonic())
-            if not self._answer(Serving, patience).usable:
-                raise CannotFork
-            self._serving = True
+            self._usable = self._answer(Serving, patience).usable
+        if not self._usable:
+            raise CannotFork
 
     def spawn(self, launch: Launch) -> "_ForkedChild":
         own = {k: v for k, v in launch.env.items() if self.environment.get(k) != v}

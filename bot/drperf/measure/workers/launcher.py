@@ -15,6 +15,7 @@ from drperf.model import Side
 from drperf.workspace.trees import Tree, Workspace
 
 _PASSES_FOR_A_SERVER = 6
+_MOST_SPARES = 3
 
 
 class Launcher:
@@ -27,6 +28,8 @@ class Launcher:
         self._execute = partial(execute, [workspace.python, *script])
         self._libraries: dict[Side, dict[str, None]] = defaultdict(dict)
         self._server: ForkServer | None = None
+        self._spares: list[ForkServer] = []  # importing their libraries on the cores that are idle
+        self._most_spares = min(usable_cores() - 1, _MOST_SPARES)
         self._server_passes = self._servers_started = 0
         self._forking = False
         self._common = self._new_environment()
@@ -38,7 +41,7 @@ class Launcher:
         self._common = self._new_environment()
         if fork and self._may_fork:
             try:
-                self._server = self._server or self._start_server()
+                self._server = self._server or self._next_server()
                 self._server.wait_until_serving(deadline)
             except CannotFork:
                 self._may_fork = False
@@ -55,10 +58,28 @@ class Launcher:
         """Whether the server has forked the workers of an earlier pass."""
         return self._server is not None and self._server_passes > 0
 
+    def start_early(self) -> None:
+        """Have a server ready for the next pass."""
+        if not self._server:
+            self._start_spares(1)
+
+    def replace_server(self) -> None:
+        """For confirming a change, which will take more new ones after it."""
+        self._close_server()
+        if self._may_fork:
+            self._server = self._next_server()
+            self._start_spares(_MOST_SPARES)
+
+    def wait_for_spares(self, deadline: float) -> None:
+        """Before timing something that wants every core."""
+        with contextlib.suppress(CannotFork):  # which is found out when it is needed
+            for spare in self._spares:
+                spare.wait_until_serving(deadline)
+
     def end_pass(self) -> None:
         self._server_passes += 1
         if self._server_passes >= _PASSES_FOR_A_SERVER:
-            self.close()
+            self._close_server()
 
     def launch(self, tree: Tree, orders: Mapping[str, object], memory_limit: int | None) -> Process:
         def start(spawn: Spawn, common: Mapping[str, str]) -> Process:
@@ -87,12 +108,27 @@ class Launcher:
 
     def learn_from(self, worker: Worker) -> None:
         self._libraries[worker.side] |= dict.fromkeys(worker.libraries)
+        worker.libraries.clear()
         self._may_fork &= worker.may_fork
 
     def close(self) -> None:
+        self._close_server()
+        while self._spares:
+            self._spares.pop().process.close()
+
+    def _close_server(self) -> None:
         if self._server:
             self._server.process.close()
             self._server = None
+
+    def _start_spares(self, count: int) -> None:
+        while self._may_fork and len(self._spares) < min(count, self._most_spares):
+            self._spares.append(self._start_server())
+
+    def _next_server(self) -> ForkServer:
+        self._server_passes = 0
+        self._servers_started += 1
+        return self._spares.pop(0) if self._spares else self._start_server()
 
     def _start_server(self) -> ForkServer:
         """It imports only what both sides would, so that a new import still costs its side."""
@@ -101,10 +137,8 @@ class Launcher:
         own = {name.partition(".")[0] for name in workspace.replaced_modules}
         shared = [name for name in shared if name.partition(".")[0] not in own]
         orders = {"libraries": shared, "modules": sorted(workspace.replaced_modules)}
-        process = Process(self._execute, orders, self._common, workspace.scratch, None)
-        self._server_passes = 0
-        self._servers_started += 1
-        return ForkServer(process, self._common)
+        env = self._new_environment()
+        return ForkServer(Process(self._execute, orders, env, workspace.scratch, None), env)
 
     def _new_environment(self) -> dict[str, str]:
         seed = random.randrange(1, 2**32)

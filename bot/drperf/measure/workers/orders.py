@@ -26,7 +26,7 @@ class OrderWriter:
         self._departures.setdefault(benchmark, {})[departure] = barred
 
     def write(
-        self, tree: Tree, files: Sequence[str] | None, ignore: Iterable[str]
+        self, tree: Tree, files: Sequence[str] | None, ignore: Iterable[str], *, record: bool
     ) -> dict[str, object]:
         """With `files`, the worker loads only those."""
         workspace = self._workspace
@@ -44,6 +44,7 @@ class OrderWriter:
             "keyword": self._settings.keyword,
             "pytest_args": self._settings.pytest_args,
             "departures": self._departures,
+            "footprints": record,
         }
 
     def _narrowed(self, tree: Tree, files: Sequence[str]) -> dict[str, list[Source]]:

@@ -1,6 +1,7 @@
 """The workers that are alive: starting them, watching them and stopping them."""
 
 import random
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from drperf.measure.plan.subjects import Listing
 from drperf.measure.stops import NotMeasured
 from drperf.measure.workers.launcher import Launcher
 from drperf.measure.workers.orders import OrderWriter
+from drperf.measure.workers.reads import Reads
 from drperf.measure.workers.replies import Ready
 from drperf.measure.workers.worker import Limits, Worker
 from drperf.workspace.trees import Tree, Workspace
@@ -22,12 +24,18 @@ Files = Sequence[str] | None  # all that a quick start imports; `None` for a ful
 
 
 class Pool:
-    def __init__(self, workspace: Workspace, orders: OrderWriter, launcher: Launcher) -> None:
+    def __init__(
+        self, workspace: Workspace, orders: OrderWriter, launcher: Launcher, reads: Reads
+    ) -> None:
         self.workspace = workspace
         self.launcher = launcher
         self.facts: Ready | None = None  # what a worker said of its interpreter
         self.on_long_wait: Callable[[], None] = lambda: None
+        self.start_seconds = 0.0  # that the latest workers took
+        self.has_seen_error = False  # the workers that are alive were kept after a benchmark's
         self._orders = orders
+        self._reads = reads
+        self._records = False  # the workers that are alive do, the footprint of their imports
         self._without: tuple[str, ...] = ()  # what the workers that are alive do not load
         self._used_gpu = False
         self._gpu_uuids: set[str] = set()
@@ -45,6 +53,11 @@ class Pool:
     def gpu_uuids(self) -> set[str]:
         return self._gpu_uuids.union(*(worker.gpu_uuids for worker in self._alive))
 
+    @property
+    def is_soiled(self) -> bool:
+        """Whether a worker that is alive may have run changed code."""
+        return any(worker.trail.soiled_since for worker in self._alive)
+
     def start(
         self,
         trees: Sequence[Tree],
@@ -53,18 +66,22 @@ class Pool:
         *,
         blocking: bool = False,
         without: tuple[str, ...] = (),
+        record: bool = False,
     ) -> list[Worker]:
         """Replace the workers that are alive with a new one for each tree.
 
         With `blocking`, each launch of a GPU kernel waits for that kernel. The suite's files in
-        `without` are not loaded.
+        `without` are not loaded. Only those that `record` can take a benchmark's footprint.
         """
         self.stop()
+        began = time.monotonic()
         self.launcher.begin_pair(limits.deadline, fork=files is not None, blocking=blocking)
-        self._without = without
+        self._without, self._records = without, record
         shuffled = random.sample(trees, len(trees))
         launched = {tree: self._launch(tree, files, limits) for tree in shuffled}
-        return [self._ready(launched[tree], files) for tree in trees]
+        workers = [self._ready(launched[tree], files) for tree in trees]
+        self.start_seconds = time.monotonic() - began
+        return workers
 
     def shared(
         self,
@@ -74,14 +91,25 @@ class Pool:
         *,
         blocking: bool = False,
         without: tuple[str, ...] = (),
+        record: bool = False,
     ) -> list[Worker]:
         """As `start`, but keeps the workers of the last such call if they will do."""
         how = tuple(trees), files, blocking, without
-        if not self._shared or self._shared[0] != how or any(w.process.ending for w in self._alive):
-            self._shared = how, self.start(trees, files, limits, blocking=blocking, without=without)
+        fit = self._records if record else not any(each.slow_threads for each in self._alive)
+        ended = any(each.process.ending for each in self._alive)
+        if not self._shared or self._shared[0] != how or ended or not fit:
+            workers = self.start(
+                trees, files, limits, blocking=blocking, without=without, record=record
+            )
+            self._shared = how, workers
         for worker in self._alive:
             worker.limits = limits
         return self._shared[1]
+
+    def prepare_quick_starts(self) -> None:
+        for worker in self._alive:
+            self.launcher.learn_from(worker)
+        self.launcher.start_early()
 
     def listing(self, tree: Tree, limits: Limits) -> Listing:
         """What `tree`'s suite holds. Errors count only from a worker that ran by itself."""
@@ -106,7 +134,7 @@ class Pool:
         return found.available, found.reason
 
     def stop(self) -> None:
-        self._shared = None
+        self._shared, self.has_seen_error = None, False
         while self._alive:
             self._discard(worker := self._alive[-1])
             self.launcher.learn_from(worker)
@@ -129,16 +157,23 @@ class Pool:
         if waited > _LONG_WAIT:
             self.on_long_wait()
 
+    def files_read(self, tree: Tree) -> frozenset[str]:
+        return self._reads.take(tree)
+
     def _launch(self, tree: Tree, files: Files, limits: Limits) -> Worker:
         unusable = tree.build_failure or "" in self._fatal[tree]
         ignored = [*self._fatal[tree], *self._without]
-        orders = self._orders.write(tree, [] if unusable else files, ignored)
+        orders = self._orders.write(tree, [] if unusable else files, ignored, record=self._records)
+        if self._records:
+            self._reads.begin(tree)
         worker = Worker(tree, self.launcher.launch(tree, orders, limits.memory), limits, self)
         self._alive.append(worker)
         return worker
 
     def _discard(self, worker: Worker) -> None:
         self._alive.remove(worker)
+        if worker.trail.soiled_since:
+            self._reads.note_changed_code(worker.tree, worker.trail.soiled_since)
         worker.process.close()
 
     def _ready(self, worker: Worker, files: Files) -> Worker:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from drperf.explain.traces import DeviceActivity, Elapsed, Tally, TracedFunction
+from drperf.impact.footprint import Footprint
 from drperf.model import Bytes, Cost, Labels, Record, Surroundings
 
 
@@ -55,6 +56,8 @@ class WorkerState(Record):
     gpu_reserved: dict[str, Bytes]  # torch's cache, by card
     libraries: tuple[str, ...]  # newly imported, and fit to be imported before a fork
     may_fork: bool
+    slow_threads: bool  # the recorder of footprints stays on in some
+    footprint: Footprint | None = None
 
 
 class Ready(WorkerState):
@@ -81,6 +84,7 @@ class Opened(Record):
     timed: bool
     once: bool  # it may be called only once
     growth: Bytes  # of the host's memory, over the imports
+    footprint: Footprint | None
     in_rounds: bool  # each with a set-up or a teardown, for which the device is waited for
     compiled: bool
     on_device: bool
@@ -110,6 +114,13 @@ class Value(Record):
     unit: str
 
 
+class Scanned(Record):
+    """Calls that head made by itself, once the pair's figures had been taken."""
+
+    blocks: tuple[Elapsed, ...] = Field(min_length=1)
+    costs: dict[str, Cost]
+
+
 class Done(WorkerState):
     event: Literal["done"]
     error: Chain | None
@@ -123,6 +134,7 @@ class Done(WorkerState):
     costs: dict[str, Cost] = Field(default_factory=dict)  # the same
     surroundings: Surroundings = Surroundings()
     values: dict[str, Value] = Field(default_factory=dict)  # the suite's own
+    scanned: Scanned | None = None
     group: str | None = None
     extra_info: Labels = Field(default_factory=dict)
 
@@ -148,6 +160,11 @@ class Kept(Record):
     costs: dict[str, Cost]
 
 
+class Followed(Record):
+    event: Literal["followed"]
+    footprint: Footprint
+
+
 class Serving(Record):
     usable: bool
 
@@ -160,6 +177,7 @@ class Reaped(Record):
     status: int | None
 
 
-Answer = Opened | Block | Queued | Traced | Counted | Watched | Kept  # about an open benchmark
+# About an open benchmark.
+Answer = Opened | Block | Queued | Traced | Counted | Watched | Kept | Followed
 Reply = Unusable | Importing | Ready | GpuFound | Answer | Done
 REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="event")])

@@ -4,12 +4,13 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, Protocol, TypeVar
+from typing import NamedTuple, NoReturn, Protocol, TypeVar
 
 from pydantic import ValidationError
 
 from drperf.errors import DrPerfError
 from drperf.explain.traces import DeviceActivity, Held, Tally, TracedFunction
+from drperf.impact.footprint import Footprint
 from drperf.judge.metrics import METRICS
 from drperf.judge.metrics.kinds import Probed, ValueMetric
 from drperf.measure import failures
@@ -23,6 +24,7 @@ from drperf.measure.workers.replies import (
     Block,
     Counted,
     Done,
+    Followed,
     GpuFound,
     GpuUse,
     Importing,
@@ -31,11 +33,13 @@ from drperf.measure.workers.replies import (
     Queued,
     Ready,
     Reply,
+    Scanned,
     Traced,
     Unusable,
     Watched,
     WorkerState,
 )
+from drperf.measure.workers.trail import Trail
 from drperf.model import Cost
 from drperf.worker.startup.drperf_launch import TOO_OLD
 from drperf.workspace.trees import Tree
@@ -56,12 +60,20 @@ class Watch(Protocol):
 
     def pass_time(self, waited: float) -> None: ...
 
+    def files_read(self, tree: Tree) -> frozenset[str]: ...
+
 
 @dataclass(frozen=True)
 class Limits:
     timeout: float  # for one request
     deadline: float  # on the monotonic clock
     memory: int | None
+
+
+class Scan(NamedTuple):
+    blocks: int
+    calls: int  # in each
+    core: int | None
 
 
 class Worker:
@@ -79,9 +91,12 @@ class Worker:
         self.gpu_uuids: set[str] = set()
         self.gpu_reserved: Mapping[str, int] = {}  # by card, between benchmarks
         self.limits = limits
+        self.trail = Trail(self._seen_from_outside)
+        self.slow_threads = False  # the recorder of footprints has stayed on in some
         # Of the benchmark that was opened last.
         self.opened: Opened
         self.gpu: GpuUse | None = None
+        self.scanned: Scanned | None = None
         self.growth = 0  # of the host's memory, children included
         self.had_helpers = False  # threads or processes that the latest trace did not see
         self._own_timeout = math.inf
@@ -122,6 +137,7 @@ class Worker:
         following: str | None = None,
         *,
         weigh: bool = False,
+        record: bool = False,
         timeout: float = math.inf,
     ) -> None:
         """Set the benchmark up and, unless it has only one call to give, call it."""
@@ -133,8 +149,12 @@ class Worker:
         )
         self.process.forget_output()
         self.process.family_peak = 0
-        self.process.send({"do": "open", "id": benchmark, "following": following, "weigh": weigh})
+        self.trail.begin_benchmark()
+        options = {"following": following, "weigh": weigh, "record": record}
+        self.process.send({"do": "open", "id": benchmark, **options})
         self.opened = opened = self._expect(Opened, watch=True)
+        if opened.footprint:
+            self.trail.add(opened.footprint)
         self._check_limit(opened.resident)
         self.is_open, self.gpu, self._family_peak = True, opened.gpu, self.process.family_peak
         self.growth = max(opened.growth, self._family_peak - opened.resident)
@@ -151,6 +171,13 @@ class Worker:
         if self.opened.once:
             self._family_peak = self.process.family_peak
         return block
+
+    def follow(self, count: int) -> None:
+        """Add `count` more calls, which are not timed, to the benchmark's footprint."""
+        self._blocks.append(count)
+        self.process.send({"do": "follow", "count": count})
+        followed = self._expect(Followed, watch=bool(self.limits.memory), grace=_LONGEST_STRETCH)
+        self.trail.add(followed.footprint)
 
     def queue(self, count: int, *, cold: bool) -> float | None:
         """The device's seconds for a call: 0 if it launches nothing, and `None` if it waits."""
@@ -185,10 +212,13 @@ class Worker:
         except ValidationError:
             return Held()
 
-    def close(self) -> Readout:
+    def close(self, scan: Scan | None = None) -> Readout:
         """Let the test finish. Its samples count only if it then passes."""
-        self.process.send({"do": "close"})
-        done = self._finished(self._receive(self._timeout, watch=bool(self.limits.memory)))
+        self._blocks += [scan.calls] * scan.blocks if scan else []
+        self.process.send({"do": "close", "scan": scan})
+        timeout = self._timeout + (_LONGEST_STRETCH if scan else 0)
+        done = self._finished(self._receive(timeout, watch=bool(self.limits.memory)))
+        self.scanned = done.scanned
         self.gpu = gpu = done.gpu
         own = {name: found for name, found in done.values.items() if name not in METRICS}
         probed = {name: Probed(found.value) for name, found in own.items()}
@@ -253,9 +283,18 @@ class Worker:
     def _note(self, state: WorkerState) -> None:
         self.libraries += state.libraries
         self.may_fork &= state.may_fork
+        self.slow_threads = state.slow_threads
+        if state.footprint:
+            self.trail.add(state.footprint)
         self.started_gpu |= state.started_gpu
         self.gpu_reserved = state.gpu_reserved
         self.gpu_uuids |= state.gpu_reserved.keys()
+
+    def _seen_from_outside(self) -> Footprint:
+        unseen = ["children"] if self.process.family.children() else []
+        return Footprint.model_validate(
+            {"files": self._watch.files_read(self.tree), "unseen": unseen}
+        )
 
     def _receive(self, timeout: float, *, watch: bool) -> Reply:
         """Watching memory costs a little, so timed blocks go without it if they can."""

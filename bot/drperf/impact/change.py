@@ -1,0 +1,154 @@
+"""What differs between the two sides, once comments, docstrings and docs are set aside."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from difflib import SequenceMatcher
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from drperf.impact.outline import Function, Key, Outline, Statement, read_outline
+from drperf.model import Side
+from drperf.workspace.files import list_files
+
+SIDES: tuple[Side, ...] = ("base", "head")
+
+# Compiled code, and what decides how the project is built, installed or collected.
+_UNFOLLOWABLE = re.compile(
+    r".*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|hip|metal|ptx|pyx|pxd|pxi|rs|f|f90|mm|so|dylib|pth)"
+    r"|\.?(pytest|tox)\.(ini|toml)|pyproject\.toml|setup\.cfg|asv\.conf\..*",
+    re.IGNORECASE,
+)
+_PROSE = re.compile(
+    r"(docs?|\.github)/.*|.*\.(md|rst)"
+    r"|(readme|license|licence|copying|notice|authors|changelog|changes|codeowners)(\.txt)?",
+    re.IGNORECASE,
+)
+_NOT_UNDER_TEST = re.compile(
+    r"(.*/)?(tests?|conftest\.py|test_[^/]*|[^/]*_test\.py|setup\.py|noxfile\.py)(/.*)?"
+    r"|(docs?|examples?|tutorials?|\.[^/]*)/.*"
+)
+_TOOLING = re.compile(r"(docs?|\.[^/]*)/.*|(.*/)?(setup|noxfile)\.py")
+
+
+class Change:
+    """The suite's own files are no part of it, since both sides run head's."""
+
+    def __init__(
+        self, base: Path, head: Path, paths: Iterable[str], of_suite: Collection[str] = ()
+    ) -> None:
+        self._tops = {"base": base, "head": head}
+        self._paths = set(paths) - set(of_suite)
+        self._read = cache(self._read_outline)
+        self.edits_suite = bool(of_suite)
+        self.unfollowable: list[str] = []
+        self.data: list[str] = []  # files that count only if they are read
+        self.one_sided: set[str] = set()  # those that are added or removed
+        self.modules: list[str] = []  # Python files whose code differs
+        self.functions: set[Key] = set()  # added, removed or edited
+        self.removes_functions = False
+        self.statements: list[Statement] = []  # of either side, that the other lacks
+        self.new_names: set[tuple[str, str]] = set()  # files, with what only one side imports
+        prose = []
+        for path in sorted(self._paths):
+            files = [top / path for top in (base, head)]
+            if not all(map(os.path.lexists, files)):
+                self.one_sided.add(path)
+            is_plain = not any(file.is_symlink() or file.is_dir() for file in files)
+            if not is_plain or _UNFOLLOWABLE.fullmatch(files[0].name):
+                self.unfollowable.append(path)
+            elif _PROSE.fullmatch(path) and not path.endswith(".py"):
+                prose.append(path)
+            elif path.endswith(".py"):
+                self._compare(path)
+            else:
+                self.data.append(path)
+        # Whether docs are read costs a run of every benchmark to find out, so it takes a reason.
+        if self or of_suite or self._is_any_named(prose):
+            self.data += prose
+
+    def __bool__(self) -> bool:
+        return bool(self.unfollowable or self.data or self.modules)
+
+    def outline(self, side: Side, file: str) -> Outline:
+        return self._read(side if file in self._paths else "head", file)
+
+    def under_test(self) -> list[Function]:
+        """Head's changed functions that coverage counts. A changed one stands for those in it."""
+        keys = (key for key in sorted(self.functions) if not _NOT_UNDER_TEST.fullmatch(key.file))
+        found = (self.outline("head", key.file).functions.get(key) for key in keys)
+        return [each for each in found if each and each.outer not in self.functions]
+
+    def _read_outline(self, side: Side, file: str) -> Outline:
+        path = self._tops[side] / file
+        inside = Path(os.path.realpath(path)).is_relative_to(self._tops[side].resolve())
+        return read_outline(file, path.read_bytes() if inside and os.path.isfile(path) else b"")  # noqa: PTH113
+
+    def _compare(self, file: str) -> None:
+        base, head = (self.outline(side, file) for side in SIDES)
+        bodies = [{(key, f.body.code) for key, f in o.functions.items()} for o in (base, head)]
+        functions = {key for key, _ in bodies[0] ^ bodies[1]}
+        statements = list(_differing(base.statements, head.statements))
+        functions |= {each.function for each in statements if each.function}
+        if functions or statements or file in self.one_sided:
+            self.modules.append(file)
+        self.functions |= functions
+        self.removes_functions |= bool(base.functions.keys() - head.functions.keys())
+        self.statements += statements
+        names = [{n for each in o.statements for n in each.piece.binds} for o in (base, head)]
+        self.new_names |= {(file, name) for name in names[0] ^ names[1]}
+
+    def _is_any_named(self, prose: Collection[str]) -> bool:
+        """Whether code that a benchmark may run has a string that could lead to one of them."""
+        paths = [PurePosixPath(path) for path in prose]
+        names = {name for path in paths for name in (*path.parts, f"*{path.suffix}", path.suffix)}
+        names -= {"", "*"}
+        if not names:
+            return False
+        quoted = re.compile(rb"""["'/}](%b)["'/]""" % "|".join(map(re.escape, names)).encode())
+        head = self._tops["head"]
+        for file in list_files(head):
+            ours = file.endswith(".py") and not _TOOLING.fullmatch(file)
+            if (
+                ours
+                and not (head / file).is_symlink()
+                and quoted.search((head / file).read_bytes())
+            ):
+                outline = self.outline("head", file)
+                pieces = [f.body for f in outline.functions.values()]
+                pieces += [each.piece for each in outline.statements]
+                if any(names & piece.strings for piece in pieces):
+                    return True
+        return False
+
+
+def _differing(base: list[Statement], head: list[Statement]) -> Iterator[Statement]:
+    """The order of imports and functions does not count, unless two of them bind one name."""
+    counts = [
+        Counter(name for each in side if not _is_method(each) for name in each.piece.binds)
+        for side in (base, head)
+    ]
+    rebound = {name for name, count in (counts[0] | counts[1]).items() if count > 1}
+
+    def in_order(statements: list[Statement]) -> list[Statement]:
+        """Those whose order counts, and then the others in an order of their own."""
+        return sorted(statements, key=lambda each: (hash(_code(each)),) if is_free(each) else ())
+
+    def is_free(each: Statement) -> bool:
+        plain = each.kind != "value" and not each.acts and rebound.isdisjoint(each.piece.binds)
+        return plain or _is_method(each)
+
+    old, new = in_order(base), in_order(head)
+    matcher = SequenceMatcher(a=list(map(_code, old)), b=list(map(_code, new)), autojunk=False)
+    for tag, i, j, k, m in matcher.get_opcodes():
+        if tag != "equal":
+            yield from (*old[i:j], *new[k:m])
+
+
+def _code(statement: Statement) -> object:
+    return statement.function, statement.piece.code
+
+
+def _is_method(statement: Statement) -> bool:
+    return statement.function is not None and "." in statement.function.name

@@ -1,0 +1,174 @@
+"""Recording which of the project's functions run, in any thread.
+
+The recorder is `cProfile`'s, which is written in C. `torch.compile` would compile one in Python.
+"""
+
+from __future__ import annotations
+
+import _lsprof
+import gc
+import os
+import resource
+import sys
+import sysconfig
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from types import CodeType, FrameType
+from typing import Any
+
+from . import devices, system
+from .channel import Message
+from .provenance import module_attribute
+
+_SEES_ALL_THREADS = sys.version_info >= (3, 12)
+# Functions, by the end of their file's path, that show that code runs with no frames of its own.
+_COMPILES_SOURCE = {
+    ("torch/jit/frontend.py", "get_jit_def"),
+    ("triton/runtime/jit.py", "__init__"),
+    ("numba/core/dispatcher.py", "__init__"),
+}
+_READS_SOURCE = ("getsource", "getsourcelines")
+_COMPILES = ("torch/_dynamo/convert_frame.py", "_compile")
+_RUNS_COMPILED = "torch/_dynamo/eval_frame.py"
+_AUTOGRAD = "torch/autograd/__init__.py"  # on a device, it runs Python in threads of its own
+
+
+class Recorder:
+    def __init__(self, checkout: str) -> None:
+        self._checkout = checkout
+        self._profiler: Any = None
+        self._threads: dict[threading.Thread, Any] = {}  # with their profilers
+        self._counts: dict[threading.Thread, Counter[int]] = defaultdict(Counter)
+        self._entered: list[CodeType] = []  # each new thread's first call, which turns its own on
+        self._compiled = False
+
+    @property
+    def is_on(self) -> bool:
+        return self._profiler is not None
+
+    @property
+    def holds_threads(self) -> bool:
+        """Only a thread itself can turn its recorder off, so these stay slow."""
+        return any(thread.is_alive() for thread in self._threads)
+
+    def start(self) -> None:
+        self._children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        self._displaced = sys.getprofile() is not None
+        self._profiler = _lsprof.Profiler()
+        if not _SEES_ALL_THREADS:
+            threading.setprofile(self._enter_thread)
+        try:
+            self._profiler.enable(subcalls=True, builtins=False)
+        except ValueError:  # another profiler is on
+            self._displaced = True
+
+    def stop(self) -> Message:
+        """The keys of a `Footprint`."""
+        profiler, self._profiler = self._profiler, None
+        lost = self._displaced or not (_SEES_ALL_THREADS or sys.getprofile() is profiler)
+        profiler.disable()
+        threading.setprofile(None)
+        entries = profiler.getstats()
+        in_threads = list(self._new_in_threads())
+        codes = [entry.code for entry in (*entries, *in_threads)]
+        codes += _running()  # a call is counted only once it has returned
+        codes, self._entered = codes + self._entered, []
+        functions: dict[str, set[tuple[int, str]]] = defaultdict(set)
+        for code in codes:
+            if file := self._in_checkout(code):
+                functions[file].add((code.co_firstlineno, code.co_name))
+        unseen = self._unseen([*entries, *in_threads])
+        if resource.getrusage(resource.RUSAGE_CHILDREN) != self._children:
+            unseen.add("children")
+        return {
+            "functions": {file: list(ran) for file, ran in functions.items()},
+            "unseen": list(unseen | ({"unknown"} if lost else set())),
+            "slowed": bool(in_threads) and self.holds_threads,
+        }
+
+    def stop_after_imports(self) -> Message:
+        found = self.stop()
+        # Libraries ask git and the like for a version. The controller sees any that stay alive.
+        found["unseen"] = [each for each in found["unseen"] if each != "children"]
+        gc.collect()
+        system.call_libc("malloc_trim", 0)
+        return {**found, "libraries": self._libraries(), "resident": system.anonymous_memory()}
+
+    def _enter_thread(self, frame: FrameType, *_: object) -> None:
+        profiler = _lsprof.Profiler()
+        self._threads[threading.current_thread()] = profiler
+        profiler.enable(subcalls=True, builtins=False)
+        self._entered.append(frame.f_code)
+
+    def _new_in_threads(self) -> Iterator[Any]:
+        for thread, profiler in list(self._threads.items()):
+            ended, counts = not thread.is_alive(), self._counts[thread]
+            for entry in profiler.getstats():
+                if entry.callcount != counts[id(entry.code)]:
+                    counts[id(entry.code)] = entry.callcount
+                    yield entry
+            if ended:
+                del self._threads[thread], self._counts[thread]
+
+    def _unseen(self, entries: Iterable[Any]) -> set[str]:
+        unseen, runs_compiled = set(), False
+        for entry in entries:
+            code = entry.code
+            if not isinstance(code, CodeType):
+                continue
+            place = _tail(code.co_filename), code.co_name
+            self._compiled |= place == _COMPILES
+            runs_compiled |= place[0] == _RUNS_COMPILED
+            in_own_threads = place[0] == _AUTOGRAD and code.co_name in ("backward", "grad")
+            if (
+                place in _COMPILES_SOURCE
+                or (in_own_threads and not _SEES_ALL_THREADS and devices.is_in_use())
+                or (self._in_checkout(code) and any(map(_reads_source, entry.calls or ())))
+            ):
+                unseen.add("by_name")
+        return unseen | ({"compiled"} if runs_compiled and self._compiled else set())
+
+    def _in_checkout(self, code: object) -> str | None:
+        return _relative(code.co_filename, self._checkout) if isinstance(code, CodeType) else None
+
+    def _libraries(self) -> list[str]:
+        standard, home = sysconfig.get_path("stdlib"), os.path.dirname(self._checkout)  # noqa: PTH120
+        files = {
+            name: module_attribute(each, "__file__") for name, each in list(sys.modules.items())
+        }
+        return [
+            name
+            for name, file in files.items()
+            if file
+            and not file.startswith(home)
+            and ("-packages" in file or not file.startswith(standard))
+        ]
+
+
+def _running() -> Iterator[CodeType]:
+    for innermost in sys._current_frames().values():
+        frame: FrameType | None = innermost
+        while frame:
+            yield frame.f_code
+            frame = frame.f_back
+
+
+def _reads_source(call: Any) -> bool:
+    return getattr(call.code, "co_name", None) in _READS_SOURCE
+
+
+@cache
+def _tail(file: str) -> str:
+    return "/".join(file.split("/")[-3:])
+
+
+@cache
+def _relative(file: str, checkout: str) -> str | None:
+    """Links are followed, since a package may be imported through one."""
+    home = checkout.rpartition("/")[0]
+    if file.startswith("<") or (file.startswith("/") and not file.startswith(home)):
+        return None
+    real = os.path.realpath(os.path.join(checkout, file))  # noqa: PTH118
+    return real[len(checkout) + 1 :] if real.startswith(f"{checkout}/") else None
