@@ -121,7 +121,7 @@ def test_a_spent_budget_gives_the_others_a_first_pair_and_is_not_a_pass(monkeypa
         ("unmeasured", "The budget ended before its failure was checked."),
         ("compared", None),
     ]
-    assert problem.endswith("ran out with 4 benchmarks open.")
+    assert problem.endswith("ran out with 2 benchmarks open.")
     assert bench.report().conclusion == "incomplete"
 
 

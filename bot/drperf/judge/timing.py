@@ -33,6 +33,7 @@ _STALL_GAP = 0.04
 _GLARING_GAP = math.log(1.5)
 _MOST_PAIRS_FOR_STALLS = 8
 _CHEAP_PAIR_SECONDS = 0.25
+_EARLY_PAIRS = 5
 # Sides that run one at a time meet different noise.
 _ONE_AT_A_TIME_SPREAD = 0.04
 _SUSPECT_THRESHOLD = 0.5  # the least change that suspect samples can flag
@@ -98,12 +99,15 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
         (long, [p.total for p in long]) if stalls else (pairs, [p.typical for p in pairs])
     )
     change = estimate(values, spread)
-    if in_sight := abs(change.centre) >= limit:
+    # New fork servers are dear, and most early signs of a change are gone after one more pair.
+    in_sight = abs(change.centre) >= limit + (change.error if len(pairs) < _EARLY_PAIRS else 0)
+    if abs(change.centre) >= limit:
         values = _one_for_each_server(judged, values)
         change = estimate(values, spread)
     verdict = verdict_on(change, limit, suite_size, len(values))
+    # Short pairs are often uneven by chance, which a steady head need not be cleared of.
     steady = any(sample.steady for sample in paired)
-    may_stall &= in_sight or not steady or _has_glaring_gap(pairs)
+    may_stall &= not steady or len(long) < len(pairs) or _has_glaring_gap(pairs)
 
     needs: Need | None = None
     if may_stall or not is_clear(verdict, change, limit):

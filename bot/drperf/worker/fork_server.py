@@ -40,6 +40,7 @@ def serve(channel: Channel, libraries: list[str], replaced: list[str]) -> Messag
     """Import `libraries`, then fork on request. Returns only in a fork, with its own orders."""
     fence = _Fence(replaced)
     sys.meta_path.insert(0, fence)
+    gc.disable()  # which makes importing a tenth quicker
     for name in libraries:
         if fence.touched:
             break
@@ -47,6 +48,7 @@ def serve(channel: Channel, libraries: list[str], replaced: list[str]) -> Messag
             warnings.simplefilter("ignore")
             importlib.import_module(name)
     sys.meta_path.remove(fence)
+    gc.enable()
     gc.collect()
     gc.freeze()
     usable = not fence.touched and threading.active_count() == 1

@@ -71,6 +71,7 @@ def planned_config(job: WorkflowJob, plan: Plan) -> Config:
     both = config.k and plan.keyword and f"({config.k}) and ({plan.keyword})"
     config = config.with_flags(
         {
+            "untouched": "measure" if plan.keyword else None,  # these were asked for by name
             # Set in the measuring image, where our own interpreter is not the project's.
             "python": config.python or job.get("DRPERF_PYTHON"),
             # An engine may accept `--gpus` and supply none; GPU benchmarks would skip, and pass.

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from drperf.judge.finding import Finding, Need
 from drperf.judge.metrics import PEAKS, TIMES, findings
-from drperf.judge.rule import FEWEST_PAIRS
 from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile, Scrutiny
 from drperf.measure.plan.history import AnyHistory, Policy
 from drperf.measure.plan.outcomes import Measured, Pace
@@ -15,6 +14,7 @@ from drperf.measure.plan.scrutiny import next_scrutiny
 from drperf.model import Measurement
 
 _COSTLY_PAIR = 60.0  # seconds
+_GROSS = 1.2  # a ratio that is all but sure to be flagged
 _DEAREST_FIRST: tuple[Need, ...] = ("alone", "full_start", "pair")
 _QUICK_GRACE, _QUICK_SLACK = 30.0, 10  # seconds, and a multiple of the longest pair
 
@@ -36,13 +36,13 @@ def next_sample(
     times = [found[name] for name in TIMES if name in found]
     time = found.pop("time")
     for_time = _for_time(time, len(samples["time"]), policy) if passed[-1][1].time else None
+    for_time = "long" if _owes_long_pair(passed, time) else for_time
     for_peaks = _for_peaks(found)
     for_values = any(each.needs for name, each in found.items() if name not in PEAKS)
     # A peak that one pair found unchanged is not worth minutes more.
     peaks_will_do = for_peaks is None or (for_peaks == "pair" and _longest(history) > _COSTLY_PAIR)
     if for_time or for_values or not peaks_will_do:
         long = "long" in (for_time, *(each.needs for each in found.values()))
-        long = long or (bool(for_time) and _owes_long_pair(passed, time))
         long &= not (spared and len(passed) == 1)  # most suspicions are gone after a second look
         pair = pair_of(history, lineup, for_peaks=for_peaks, long=long)
         queued = bool(found["gpu_time"].needs) if "gpu_time" in found else not pair.pace.on_device
@@ -76,9 +76,12 @@ def pair_of(history: AnyHistory, lineup: Lineup, *, for_peaks: Need | None, long
 
 def _owes_long_pair(passed: Sequence[tuple[Pair, Measured]], time: Finding) -> bool:
     """Head's being steady is not enough for a change: base may have had the stalls."""
-    if len(passed) < FEWEST_PAIRS - 1 or any(pair.long and not each.brief for pair, each in passed):
+    if not time.metric or any(pair.long and not each.brief for pair, each in passed):
         return False
-    return time.in_sight or not any(each.time and each.time.steady for _, each in passed)
+    if any(each.time and each.time.steady for _, each in passed):
+        gross = len(passed) > 1 and time.metric.magnitude > _GROSS
+        return gross or time.metric.verdict in ("worse", "better")
+    return time.needs is not None or time.metric.verdict in ("worse", "better")
 
 
 def _for_time(time: Finding, pairs: int, policy: Policy) -> Need | None:
