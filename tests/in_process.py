@@ -10,12 +10,12 @@ from pathlib import Path
 from unittest import mock
 
 from drperf.cli import main
+from drperf.impact import impact_on
 from drperf.measure.execute import Executor
 from drperf.measure.execute.pairs import Slot
 from drperf.measure.flags import Flags
 from drperf.measure.plan import next_step
 from drperf.measure.plan.history import Collected, History, Policy
-from drperf.measure.run import impact_on
 from drperf.model import Settings, Thresholds
 from drperf.report.progress_display import LogProgress
 from drperf.workspace.build.install import InstallOptions

@@ -26,7 +26,7 @@ class Bench:
         for module in (scheduler, flags):
             monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: self.now))
         self.ledger = Ledger(policy)
-        self.overhead, self.pool = 0.5, SimpleNamespace(is_soiled=False, stop=lambda: None)
+        self.overhead, self.pool = 0.5, SimpleNamespace(stop=lambda: None)
         for name in self._answers:
             self.ledger.enter(History(Collected(name)))
         self.outlooks = []
@@ -55,7 +55,6 @@ class Bench:
 
     def end_pass(self):
         self.passes.append([])
-        self.pool.is_soiled = False
 
     def order(self, number):
         return "".join(attempt.name[0] for attempt in self.passes[number])

@@ -3,3 +3,37 @@
 `outline` cuts a Python file into pieces, and `change` finds those that differ. `spread` follows
 them to the functions that use them, and `verdict` holds those against a benchmark's `footprint`.
 """
+
+import posixpath
+from collections.abc import Iterator
+
+from drperf.impact.change import Change
+from drperf.impact.verdict import Impact
+from drperf.model import COMMAND_SUITE
+from drperf.workspace.project.layout import NOT_INSTALLED
+from drperf.workspace.trees import Workspace
+
+
+def impact_on(workspace: Workspace) -> Impact:
+    base, head = (workspace.tree(side, side).checkout for side in ("base", "head"))
+    changed, of_suite = workspace.changed_files, workspace.changed_benchmark_files
+    change = Change(base, head, changed, of_suite, list(_code(workspace)))
+    if files := workspace.changed_dependency_files:
+        return Impact(change, f"The dependencies in {files[0]} changed.")
+    if workspace.rebuilt:
+        return Impact(change, "The change alters what is built or installed.")
+    return Impact(change)
+
+
+def _code(workspace: Workspace) -> Iterator[str]:
+    """The paths of the project's packages and modules, and of the suite."""
+    head = workspace.tree("head", "head")
+    for suite in workspace.suites:
+        path = suite.partition("::")[0]
+        if path == COMMAND_SUITE:  # a command may read anything
+            yield "."
+        yield path if (head.checkout / path).is_dir() else posixpath.dirname(path) or path
+    for name in filter(lambda name: not NOT_INSTALLED.fullmatch(name), head.modules):
+        for root in head.roots:
+            path = posixpath.normpath(f"{root}/{name.replace('.', '/')}")
+            yield from (path, f"{path}.py")

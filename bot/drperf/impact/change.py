@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from drperf.impact.outline import Function, Key, Outline, Statement, read_outline
 from drperf.model import Side
+from drperf.worker.suites.files import is_within
 from drperf.workspace.files import list_files
 
 SIDES: tuple[Side, ...] = ("base", "head")
@@ -29,15 +30,21 @@ _NOT_UNDER_TEST = re.compile(
     r"(.*/)?(tests?|conftest\.py|test_[^/]*|[^/]*_test\.py|setup\.py|noxfile\.py)(/.*)?"
     r"|(docs?|examples?|tutorials?|\.[^/]*)/.*"
 )
-_TOOLING = re.compile(r"(docs?|\.[^/]*)/.*|(.*/)?(setup|noxfile)\.py")
 
 
 class Change:
     """The suite's own files are no part of it, since both sides run head's."""
 
     def __init__(
-        self, base: Path, head: Path, paths: Iterable[str], of_suite: Collection[str] = ()
+        self,
+        base: Path,
+        head: Path,
+        paths: Iterable[str],
+        of_suite: Collection[str] = (),
+        code: Collection[str] = (".",),
     ) -> None:
+        """`code` are the folders and files that benchmarks import from."""
+        self._code = code
         self._tops = {"base": base, "head": head}
         self._paths = set(paths) - set(of_suite)
         self._read = cache(self._read_outline)
@@ -81,9 +88,7 @@ class Change:
         return [each for each in found if each and each.outer not in self.functions]
 
     def _read_outline(self, side: Side, file: str) -> Outline:
-        path = self._tops[side] / file
-        inside = Path(os.path.realpath(path)).is_relative_to(self._tops[side].resolve())
-        return read_outline(file, path.read_bytes() if inside and os.path.isfile(path) else b"")  # noqa: PTH113
+        return read_outline(file, _source(self._tops[side], file))
 
     def _compare(self, file: str) -> None:
         base, head = (self.outline(side, file) for side in SIDES)
@@ -102,25 +107,30 @@ class Change:
     def _is_any_named(self, prose: Collection[str]) -> bool:
         """Whether code that a benchmark may run has a string that could lead to one of them."""
         paths = [PurePosixPath(path) for path in prose]
-        names = {name for path in paths for name in (*path.parts, f"*{path.suffix}", path.suffix)}
-        names -= {"", "*"}
-        if not names:
-            return False
+        if any(is_within(str(path), top) for path in paths for top in self._code):
+            return True
+        names = {name for path in paths for name in (path.name, path.parts[0], path.suffix)}
+        names = {*names, *(f"*{path.suffix}" for path in paths)} - {"", "*"}
         quoted = re.compile(rb"""["'/}](%b)["'/]""" % "|".join(map(re.escape, names)).encode())
         head = self._tops["head"]
-        for file in list_files(head):
-            ours = file.endswith(".py") and not _TOOLING.fullmatch(file)
-            if (
-                ours
-                and not (head / file).is_symlink()
-                and quoted.search((head / file).read_bytes())
-            ):
+        for file in list_files(head) if names else ():
+            is_code = file.endswith("conftest.py") or any(
+                is_within(file, top) for top in self._code
+            )
+            if is_code and file.endswith(".py") and quoted.search(_source(head, file)):
                 outline = self.outline("head", file)
                 pieces = [f.body for f in outline.functions.values()]
                 pieces += [each.piece for each in outline.statements]
                 if any(names & piece.strings for piece in pieces):
                     return True
         return False
+
+
+def _source(top: Path, file: str) -> bytes:
+    """Nothing for what is no file of the checkout, such as a link that leads out of it."""
+    path = os.path.realpath(top / file)
+    is_ours = Path(path).is_relative_to(top.resolve()) and os.path.isfile(path)  # noqa: PTH113
+    return Path(path).read_bytes() if is_ours else b""
 
 
 def _differing(base: list[Statement], head: list[Statement]) -> Iterator[Statement]:

@@ -1,6 +1,5 @@
 """What a worker saw its side's code do, while it imported the suite or ran one benchmark."""
 
-from collections import defaultdict
 from typing import Literal
 
 from pydantic import Field
@@ -9,9 +8,12 @@ from drperf.model import Bytes, Record
 
 MODULE = "<module>"
 
+# By file of the checkout, the first line and the name of some functions.
+Places = dict[str, frozenset[tuple[int, str]]]
+
 # The ways in which the project's code can run with no frame for the recorder to see.
 Unseen = Literal[
-    "by_name",  # a compiler of source text, or a native thread, runs functions that the code names
+    "by_name",  # Numba, or a thread of autograd's, runs functions that the code names
     "compiled",  # `torch.compile` runs whichever functions it meets
     "children",  # other processes were started
     "unknown",  # the recorder was displaced by another profiler
@@ -19,8 +21,8 @@ Unseen = Literal[
 
 
 class Footprint(Record):
-    # By file of the checkout, the first line and the name of each function that ran.
-    functions: dict[str, frozenset[tuple[int, str]]] = Field(default_factory=dict)
+    functions: Places = Field(default_factory=dict)  # that ran
+    compiled: Places = Field(default_factory=dict)  # whose text was read, as by Triton
     unseen: frozenset[Unseen] = frozenset()
     slowed: bool = False  # timed calls would run under the recorder
     files: frozenset[str] = frozenset()  # those of the watched files that were read
@@ -33,14 +35,16 @@ class Footprint(Record):
         return {file for file, ran in self.functions.items() if any(MODULE in each for each in ran)}
 
     def joined(self, later: "Footprint") -> "Footprint":
-        functions = defaultdict(frozenset, self.functions)
-        for file, ran in later.functions.items():
-            functions[file] |= ran
         return self.model_copy(
             update={
-                "functions": dict(functions),
+                "functions": _joined(self.functions, later.functions),
+                "compiled": _joined(self.compiled, later.compiled),
                 "unseen": self.unseen | later.unseen,
                 "slowed": self.slowed or later.slowed,
                 "files": self.files | later.files,
             }
         )
+
+
+def _joined(one: Places, other: Places) -> Places:
+    return one | {file: places | one.get(file, frozenset()) for file, places in other.items()}

@@ -21,12 +21,14 @@ class Spread:
         change: Change,
         outlines: Mapping[str, Outline],
         ran_on_import: Collection[Key],
+        compiled_on_import: Collection[Key],
         run_as_scripts: Collection[str],
     ) -> None:
         self.affected: dict[Key, str | None] = {}  # with the cause, unless it changed itself
         self.everything: str | None = None  # a file in which the change has an effect on import
         self._change, self._outlines = change, outlines
         self._ran_on_import, self._scripts = ran_on_import, run_as_scripts
+        self._compiled = compiled_on_import
         self._effects = Effects(outlines, ran_on_import)
         self._functions = {k: f for each in outlines.values() for k, f in each.functions.items()}
         # What no longer has the value that it had, with the cause.
@@ -107,6 +109,7 @@ class Spread:
         on_import = key in self._ran_on_import
         if on_import and self._effects.of_function(function):
             self.everything = self.everything or key.file
+        on_import |= key in self._compiled
         if on_import or (function.is_replaced and not function.is_method and not function.outer):
             for name in {function.top, function.name} if on_import else {function.top}:
                 self._taint(key.file, name, cause or _changed(key.name, key.file))

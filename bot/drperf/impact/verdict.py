@@ -14,12 +14,14 @@ from pathlib import PurePosixPath
 
 from drperf.impact.change import SIDES, Change
 from drperf.impact.effects import Effects
-from drperf.impact.footprint import MODULE, Footprint
+from drperf.impact.footprint import MODULE, Footprint, Places
 from drperf.impact.nearness import Mentions
 from drperf.impact.outline import Key, Outline
 from drperf.impact.spread import Spread
 from drperf.model import ChangedFunction, Coverage, Side
 
+# Steps by name from what ran to the change. Beyond these, common names link nearly everything.
+NEAR = 3
 _SOME_MEMORY = 3 * 2**20  # short of the least change in a peak that is flagged
 _MOST_VIEWS = 8
 
@@ -70,14 +72,17 @@ class Impact:
     def of(self, seen: Mapping[Side, Seen], *, compare: bool = True) -> Reach:
         """With `compare`, both sides have made the same calls."""
         views = {side: self._view(side, each) for side, each in seen.items()}
-        ran = {side: self._keys(side, each.benchmark) for side, each in seen.items()}
+        ran = {side: self._ran_in(side, each.benchmark) for side, each in seen.items()}
         if head := seen.get("head"):
-            self._ran |= ran["head"] | views["head"].ran_on_import
+            self._ran |= (
+                ran["head"] | views["head"].ran_on_import | views["head"].compiled_on_import
+            )
             self._head_files |= head.loaded
             if head.benchmark.unseen or head.imports.unseen:
                 self._ran_unseen |= ran["head"]
-        near = any(not views[side].distances.keys().isdisjoint(ran[side]) for side in seen)
-        reasons = (self._reason(seen[side], views[side], ran[side], near) for side in seen)
+        steps = min(views[side].steps_from(ran[side]) for side in seen)
+        near = steps <= NEAR
+        reasons = (self._reason(seen[side], views[side], ran[side], steps) for side in seen)
         because = next(filter(None, reasons), None) or self._everything
         if not because and len(seen) == len(SIDES):
             because = self._unlike_imports(seen)
@@ -118,7 +123,7 @@ class Impact:
             changed=len(changed), covered=len(changed) - len(missed), uncovered=uncovered
         )
 
-    def _reason(self, seen: Seen, view: "_View", ran: set[Key], near: bool) -> str | None:
+    def _reason(self, seen: Seen, view: "_View", ran: set[Key], steps: float) -> str | None:
         affected, imports, own = view.spread.affected, seen.imports, seen.benchmark
         if hits := ran & affected.keys():
             key = min(hits, key=lambda each: (affected[each] is not None, each))
@@ -138,7 +143,7 @@ class Impact:
             return "It has child processes, which may run any changed code."
         if "compiled" in own.unseen and affected:
             return "It uses torch.compile, which may run any changed function."
-        if "by_name" in unseen and near:
+        if "by_name" in unseen and steps < math.inf:
             return "It runs code that cannot be followed, and that code names what changed."
         return None
 
@@ -160,21 +165,37 @@ class Impact:
                 return f"Only one side imports {file}, which has effects."
         return None
 
-    def _keys(self, side: Side, footprint: Footprint) -> set[Key]:
+    def _ran_in(self, side: Side, footprint: Footprint) -> set[Key]:
+        modules = {Key(file, MODULE, 0) for file in footprint.modules}
+        return (
+            self._keys(side, footprint.functions) | self._keys(side, footprint.compiled) | modules
+        )
+
+    def _keys(self, side: Side, places: Places) -> set[Key]:
         found = set()
-        for file, ran in footprint.functions.items():
-            places = self.change.outline(side, file).places
-            found |= {places[each] for each in ran if each in places}
-        return found | {Key(file, MODULE, 0) for file in footprint.modules}
+        for file, some in places.items():
+            known = self.change.outline(side, file).places
+            found |= {known[each] for each in some if each in known}
+        return found
 
     def _view(self, side: Side, seen: Seen) -> "_View":
-        scripts = frozenset(seen.benchmark.modules)
-        key = side, seen.loaded, scripts, frozenset(seen.imports.functions.items())
+        scripts, imports = frozenset(seen.benchmark.modules), seen.imports
+        key = (
+            side,
+            seen.loaded,
+            scripts,
+            *(frozenset(p.items()) for p in (imports.functions, imports.compiled)),
+        )
         if key not in self._views:
             if len(self._views) > _MOST_VIEWS:
                 self._views.clear()
-            outlines = {file: self.change.outline(side, file) for file in sorted(seen.loaded)}
-            self._views[key] = _View(self.change, outlines, self._keys(side, seen.imports), scripts)
+            self._views[key] = _View(
+                self.change,
+                {file: self.change.outline(side, file) for file in sorted(seen.loaded)},
+                self._keys(side, imports.functions),
+                self._keys(side, imports.compiled),
+                scripts,
+            )
         return self._views[key]
 
 
@@ -185,11 +206,13 @@ class _View:
     change: Change
     outlines: Mapping[str, Outline]
     ran_on_import: set[Key]
+    compiled_on_import: set[Key]
     scripts: frozenset[str]  # files whose top level ran in the benchmark
 
     @cached_property
     def spread(self) -> Spread:
-        return Spread(self.change, self.outlines, self.ran_on_import, self.scripts)
+        imports = self.ran_on_import, self.compiled_on_import
+        return Spread(self.change, self.outlines, *imports, self.scripts)
 
     @cached_property
     def distances(self) -> Mapping[Key, int]:
@@ -199,6 +222,9 @@ class _View:
         names = {path.name for path in paths} | {path.stem for path in paths}
         keys = {*self.spread.affected, *self.change.functions}
         return Mentions(self.outlines.values()).distances(keys, names)
+
+    def steps_from(self, ran: set[Key]) -> float:
+        return min((self.distances.get(key, math.inf) for key in ran), default=math.inf)
 
     def has_effects(self, file: str) -> bool:
         statements = [each for each in self.outlines[file].statements if not each.in_main]

@@ -1,32 +1,26 @@
 """Which open benchmarks a pass takes, and in what order. No I/O and no clock."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from drperf.impact.verdict import NEAR
 from drperf.judge.rule import FEWEST_PAIRS
 from drperf.measure.plan.attempts import Attempt, Pair
 from drperf.measure.plan.history import AnyHistory
 
-LONGEST_INTAKE = 60.0  # seconds of a pass for new benchmarks, so that the first flags come early
+_LONGEST_INTAKE = 60.0  # seconds of a pass for new benchmarks, so that the first flags come early
 _PASSES_TO_FINISH = 6  # a pass takes in only what leaves time for about this many like it
 _WORTH_A_START = 3  # times what new workers cost
 _PAIRS_TO_CONFIRM = 12
 _FEW = 50
-_NEAR = 3  # steps from the change, beyond which the suite's own order shares more fixtures
+_MOST_DELAY = 4  # starts of workers, for which far benchmarks may keep near ones waiting
 
 
 def is_tight(left: float) -> bool:
     """Whether so few seconds are left that begun benchmarks must be finished before any other."""
-    return left < _PASSES_TO_FINISH * LONGEST_INTAKE
-
-
-def intake(left: float, overhead: float) -> float:
-    """The seconds for which a pass takes in new benchmarks."""
-    usual = min(LONGEST_INTAKE, left / _PASSES_TO_FINISH)
-    return max(usual, min(_WORTH_A_START * overhead, left / FEWEST_PAIRS))
+    return left < _PASSES_TO_FINISH * _LONGEST_INTAKE
 
 
 @dataclass
@@ -34,10 +28,11 @@ class Queue:
     distances: Mapping[str, float] = field(default_factory=dict)  # guessed steps to the change
     in_order: Container[str] = ()  # files whose benchmarks are quick to run only forwards
     tried: set[str] = field(default_factory=set)
+    restarts: int = 0  # for the sake of footprints
     slow: set[str] = field(default_factory=set)  # took half of the time left, and were stopped
 
     def is_far(self, name: str) -> bool:
-        return self.distances.get(name, 0) == math.inf
+        return self.distances.get(name, 0) > NEAR
 
     def next_pass(
         self, open_: Sequence[tuple[Attempt, AnyHistory]], number: int, left: float
@@ -58,9 +53,9 @@ class Queue:
         # Each benchmark meets both its neighbours' leftovers, and shared fixtures stay shared.
         return new, attempts if number % 2 else self._backwards(attempts)
 
-    def _rank(self, attempt: Attempt) -> tuple[bool, bool, float]:
-        name = attempt.name
-        return name in self.tried, self.is_far(name), min(self.distances.get(name, 0), _NEAR)
+    def _rank(self, attempt: Attempt) -> tuple[bool, float]:
+        """Far ones stay in the suite's own order, which shares the most fixtures."""
+        return attempt.name in self.tried, min(self.distances.get(attempt.name, 0), NEAR + 1)
 
     def _backwards(self, attempts: Sequence[Attempt]) -> list[Attempt]:
         def unit(attempt: Attempt) -> str:
@@ -69,6 +64,41 @@ class Queue:
 
         runs = [list(run) for _, run in itertools.groupby(attempts, unit)]
         return [attempt for run in reversed(runs) for attempt in run]
+
+
+class Intake:
+    """How far one pass gets with its new benchmarks."""
+
+    def __init__(self, queue: Queue, new: Sequence[Attempt], left: float) -> None:
+        self._queue, self._left = queue, left
+        self._waiting = {each.name for each in new}
+        self._near = sum(not queue.is_far(name) for name in self._waiting)
+        self._is_first, self._is_over = True, False
+
+    def takes(self, attempt: Attempt, left: float, overhead: float) -> bool:
+        """`overhead` is the seconds that going on in new workers would cost."""
+        if attempt.name not in self._waiting:
+            return True
+        self._waiting.remove(attempt.name)
+        spent, is_first, self._is_first = self._left - left, self._is_first, False
+        if not self._queue.is_far(attempt.name):
+            self._near -= 1
+        elif self._near and spent > _MOST_DELAY * overhead:
+            return False
+        usual = min(_LONGEST_INTAKE, self._left / _PASSES_TO_FINISH)
+        self._is_over |= spent > max(
+            usual, min(_WORTH_A_START * overhead, self._left / FEWEST_PAIRS)
+        )
+        return is_first or not self._is_over
+
+    def note_waste(self, seconds: float, overhead: float) -> None:
+        """Workers that have run changed code cannot show that a benchmark is untouched.
+
+        New ones can, until their starts have cost more than taking the rest's footprints twice.
+        """
+        if len(self._waiting) * seconds > (self._queue.restarts + 1) * overhead:
+            self._queue.restarts += 1
+            self._is_over = True
 
 
 def _is_new(attempt: Attempt, history: AnyHistory) -> bool:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from drperf.impact.change import Change
-from drperf.impact.verdict import Impact, Reach
+from drperf.impact import impact_on
+from drperf.impact.verdict import Reach
 from drperf.measure import endings
 from drperf.measure.execute import Executor
 from drperf.measure.flags import Flags
@@ -174,13 +174,3 @@ class Measuring:
         is_whole = bool(in_python) == bool(ran) and all(history.surveyed for history in ran)
         is_whole &= all(row.status != "unmeasured" for row in self._ledger.rows())
         return coverage if is_whole or not coverage.uncovered else None
-
-
-def impact_on(workspace: Workspace) -> Impact:
-    base, head = (workspace.tree(side, side).checkout for side in ("base", "head"))
-    change = Change(base, head, workspace.changed_files, workspace.changed_benchmark_files)
-    if files := workspace.changed_dependency_files:
-        return Impact(change, f"The dependencies in {files[0]} changed.")
-    return Impact(
-        change, "The change alters what is built or installed." if workspace.rebuilt else None
-    )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from drperf.measure.execute import Executor
 from drperf.measure.execute.pairs import Slot
@@ -13,26 +13,13 @@ from drperf.measure.plan.attempts import Attempt, Check, Pair, Scrutiny
 from drperf.measure.plan.history import went_wrong_quickly
 from drperf.measure.plan.outcomes import Failed, Surveyed
 from drperf.measure.progress import Progress
-from drperf.measure.queue import Queue, intake, is_tight, sharing_workers
+from drperf.measure.queue import Intake, Queue, is_tight, sharing_workers
 from drperf.measure.stops import OutOfTime
 from drperf.text import plural
 
 _MOST_BAD_QUICK_STARTS = 2  # after these, no benchmark gets one
 _SOME_ALLOWANCE, _MOST_OF_WHAT_IS_LEFT = 0.5, 1 / 8  # seconds, and a share
-_MOST_DELAY = 4  # starts of workers, for which far benchmarks may keep near ones waiting
 _OUTLOOK_EVERY = 2.0
-
-
-@dataclass
-class _Intake:
-    """How far a pass has got with its new benchmarks."""
-
-    began: float
-    left: float  # of the budget, then
-    near_ones: int  # that are still to come
-    last: str | None = None
-    wasted: float = 0  # seconds on footprints that must be taken again
-    is_over: bool = False
 
 
 class Scheduler:
@@ -84,43 +71,25 @@ class Scheduler:
         steps_before = {each.name: len(histories[each.name].steps) for each in attempts}
         open_ = [(each, histories[each.name]) for each in attempts]
         new, begun = self.queue.next_pass(open_, number, self._left)
-        newcomers = {each.name for each in new}
-        near_ones = sum(not self.queue.is_far(name) for name in newcomers)
-        taken = _Intake(time.monotonic(), self._left, near_ones)
+        intake = Intake(self.queue, new, self._left)
         self._was_cut = False
         for group in sharing_workers([*new, *begun]):
             for place, attempt in enumerate(group):
-                if attempt.name in newcomers and not self._takes_in(attempt, taken):
+                if not intake.takes(attempt, self._left, self._executor.overhead):
                     continue
                 if not quiet:
                     self._progress.step(attempt.name)
                 began = time.monotonic()
                 self._run_in_turn(group, place)
-                self._note_time(attempt.name, time.monotonic() - began, taken)
+                seconds, steps = time.monotonic() - began, histories[attempt.name].steps
+                if steps and steps[-1].outcome == Surveyed(None):
+                    intake.note_waste(seconds, self._executor.overhead)
+                self._note_time(attempt.name, seconds)
         if self._executor.end_pass():  # nobody knows when in the pass it came
-            for name, steps in steps_before.items():
-                self._ledger.enter(histories[name].shared_gpu_since(steps))
+            for name, count in steps_before.items():
+                self._ledger.enter(histories[name].shared_gpu_since(count))
 
-    def _takes_in(self, attempt: Attempt, taken: _Intake) -> bool:
-        """Once workers have run changed code they can show that a benchmark is touched, but not
-        that it is untouched. So they go on only while that costs less than new ones."""
-        overhead, is_far = self._executor.overhead, self.queue.is_far(attempt.name)
-        if is_far and taken.near_ones and time.monotonic() - taken.began > _MOST_DELAY * overhead:
-            return False
-        taken.near_ones -= not is_far
-        if taken.last is not None and not taken.is_over:
-            late = time.monotonic() - taken.began > intake(taken.left, overhead)
-            surveys = isinstance(attempt, Pair) and attempt.survey and not attempt.survey.known
-            turns_away = is_far and not self.queue.is_far(taken.last)
-            in_vain = self._executor.pool.is_soiled and (turns_away or taken.wasted > overhead)
-            taken.is_over = late or bool(surveys and in_vain)
-        taken.last = attempt.name
-        return not taken.is_over
-
-    def _note_time(self, name: str, seconds: float, taken: _Intake) -> None:
-        steps = self._ledger.histories[name].steps
-        if steps and steps[-1].outcome == Surveyed(None):
-            taken.wasted += seconds
+    def _note_time(self, name: str, seconds: float) -> None:
         self._outlook.add(name, seconds)
         if time.monotonic() >= self._next_outlook:
             unfinished = self._ledger.unfinished()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import _lsprof
 import gc
+import inspect
 import os
 import resource
 import sys
@@ -14,22 +15,18 @@ import sysconfig
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
-from types import CodeType, FrameType
+from functools import cache, wraps
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from . import devices, system
 from .channel import Message
 from .provenance import module_attribute
 
+_METHODS = (MethodType, staticmethod, classmethod)
 _SEES_ALL_THREADS = sys.version_info >= (3, 12)
 # Functions, by the end of their file's path, that show that code runs with no frames of its own.
-_COMPILES_SOURCE = {
-    ("torch/jit/frontend.py", "get_jit_def"),
-    ("triton/runtime/jit.py", "__init__"),
-    ("numba/core/dispatcher.py", "__init__"),
-}
-_READS_SOURCE = ("getsource", "getsourcelines")
+_COMPILES_BYTECODE = ("numba/core/dispatcher.py", "__init__")
 _COMPILES = ("torch/_dynamo/convert_frame.py", "_compile")
 _RUNS_COMPILED = "torch/_dynamo/eval_frame.py"
 _AUTOGRAD = "torch/autograd/__init__.py"  # on a device, it runs Python in threads of its own
@@ -43,6 +40,7 @@ class Recorder:
         self._counts: dict[threading.Thread, Counter[int]] = defaultdict(Counter)
         self._entered: list[CodeType] = []  # each new thread's first call, which turns its own on
         self._compiled = False
+        self._read: list[object] = []  # code whose source text was asked for
 
     @property
     def is_on(self) -> bool:
@@ -53,6 +51,17 @@ class Recorder:
         """Only a thread itself can turn its recorder off, so these stay slow."""
         return any(thread.is_alive() for thread in self._threads)
 
+    def watch_source(self) -> None:
+        """TorchScript and Triton compile a function's text, and never run the function."""
+        read = inspect.getsourcelines
+
+        @wraps(read)
+        def noting(thing: Any) -> Any:
+            self._read += _code_of(thing) if self.is_on else ()
+            return read(thing)
+
+        inspect.getsourcelines = noting  # type: ignore[assignment]
+
     def start(self) -> None:
         self._children = resource.getrusage(resource.RUSAGE_CHILDREN)
         self._displaced = sys.getprofile() is not None
@@ -60,7 +69,7 @@ class Recorder:
         if not _SEES_ALL_THREADS:
             threading.setprofile(self._enter_thread)
         try:
-            self._profiler.enable(subcalls=True, builtins=False)
+            self._profiler.enable(subcalls=False, builtins=False)
         except ValueError:  # another profiler is on
             self._displaced = True
 
@@ -75,15 +84,13 @@ class Recorder:
         codes = [entry.code for entry in (*entries, *in_threads)]
         codes += _running()  # a call is counted only once it has returned
         codes, self._entered = codes + self._entered, []
-        functions: dict[str, set[tuple[int, str]]] = defaultdict(set)
-        for code in codes:
-            if file := self._in_checkout(code):
-                functions[file].add((code.co_firstlineno, code.co_name))
+        read, self._read = self._read, []
         unseen = self._unseen([*entries, *in_threads])
         if resource.getrusage(resource.RUSAGE_CHILDREN) != self._children:
             unseen.add("children")
         return {
-            "functions": {file: list(ran) for file, ran in functions.items()},
+            "functions": self._places(codes),
+            "compiled": self._places(read),
             "unseen": list(unseen | ({"unknown"} if lost else set())),
             "slowed": bool(in_threads) and self.holds_threads,
         }
@@ -99,7 +106,7 @@ class Recorder:
     def _enter_thread(self, frame: FrameType, *_: object) -> None:
         profiler = _lsprof.Profiler()
         self._threads[threading.current_thread()] = profiler
-        profiler.enable(subcalls=True, builtins=False)
+        profiler.enable(subcalls=False, builtins=False)
         self._entered.append(frame.f_code)
 
     def _new_in_threads(self) -> Iterator[Any]:
@@ -122,16 +129,17 @@ class Recorder:
             self._compiled |= place == _COMPILES
             runs_compiled |= place[0] == _RUNS_COMPILED
             in_own_threads = place[0] == _AUTOGRAD and code.co_name in ("backward", "grad")
-            if (
-                place in _COMPILES_SOURCE
-                or (in_own_threads and not _SEES_ALL_THREADS and devices.is_in_use())
-                or (self._in_checkout(code) and any(map(_reads_source, entry.calls or ())))
-            ):
+            hidden = in_own_threads and not _SEES_ALL_THREADS and devices.is_in_use()
+            if hidden or place == _COMPILES_BYTECODE:
                 unseen.add("by_name")
         return unseen | ({"compiled"} if runs_compiled and self._compiled else set())
 
-    def _in_checkout(self, code: object) -> str | None:
-        return _relative(code.co_filename, self._checkout) if isinstance(code, CodeType) else None
+    def _places(self, codes: Iterable[object]) -> dict[str, list[tuple[int, str]]]:
+        places = defaultdict(list)
+        for code in codes:
+            if isinstance(code, CodeType) and (file := _relative(code.co_filename, self._checkout)):
+                places[file].append((code.co_firstlineno, code.co_name))
+        return places
 
     def _libraries(self) -> list[str]:
         standard, home = sysconfig.get_path("stdlib"), os.path.dirname(self._checkout)  # noqa: PTH120
@@ -155,8 +163,15 @@ def _running() -> Iterator[CodeType]:
             frame = frame.f_back
 
 
-def _reads_source(call: Any) -> bool:
-    return getattr(call.code, "co_name", None) in _READS_SOURCE
+def _code_of(thing: Any) -> Iterator[object]:
+    """A function's, or that of each of a class's methods."""
+    for member in vars(thing).values() if isinstance(thing, type) else [thing]:
+        function = getattr(member, "__func__", member) if type(member) in _METHODS else member
+        yield (
+            getattr(inspect.unwrap(function), "__code__", None)
+            if type(function) is FunctionType
+            else function
+        )
 
 
 @cache

@@ -25,6 +25,7 @@ def main(orders_file: str) -> None:
     shuffling.shuffle_objects()
     collector.install()
     if orders.footprints:
+        session.recorder.watch_source()
         session.recorder.start()
     load_all(session)
     session.serve()

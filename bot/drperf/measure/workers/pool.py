@@ -53,11 +53,6 @@ class Pool:
     def gpu_uuids(self) -> set[str]:
         return self._gpu_uuids.union(*(worker.gpu_uuids for worker in self._alive))
 
-    @property
-    def is_soiled(self) -> bool:
-        """Whether a worker that is alive may have run changed code."""
-        return any(worker.trail.soiled_since for worker in self._alive)
-
     def start(
         self,
         trees: Sequence[Tree],

@@ -102,6 +102,7 @@ class Worker:
         self._own_timeout = math.inf
         self._watch = watch
         self._blocks: list[int] = []
+        self._older_children: set[int] = set()  # of the imports, or of a benchmark that is touched
         self._family_peak = 0
 
     def wait_until_ready(self) -> Ready:
@@ -150,6 +151,7 @@ class Worker:
         self.process.forget_output()
         self.process.family_peak = 0
         self.trail.begin_benchmark()
+        self._older_children = self._children() if record else set()
         options = {"following": following, "weigh": weigh, "record": record}
         self.process.send({"do": "open", "id": benchmark, **options})
         self.opened = opened = self._expect(Opened, watch=True)
@@ -290,8 +292,11 @@ class Worker:
         self.gpu_reserved = state.gpu_reserved
         self.gpu_uuids |= state.gpu_reserved.keys()
 
+    def _children(self) -> set[int]:
+        return {child.pid for child in self.process.family.children()}
+
     def _seen_from_outside(self) -> Footprint:
-        unseen = ["children"] if self.process.family.children() else []
+        unseen = ["children"] if self._children() - self._older_children else []
         return Footprint.model_validate(
             {"files": self._watch.files_read(self.tree), "unseen": unseen}
         )

@@ -16,7 +16,7 @@ _SETUP_ROOT = re.compile(
 _SETUP_FOLDERS = re.compile(r"package_dir\s*=\s*(\{[^}]*\}|(?:\n[ \t]+.*)+)")
 _SETUP_FOLDER = re.compile(r"""(\w[\w.]*)['"]?[ \t]*[:=][ \t]*['"]?([\w./-]+)""")
 # Names that any project's folder may hold, and that installing it does not provide.
-_NOT_INSTALLED = re.compile(
+NOT_INSTALLED = re.compile(
     r"(setup|conftest|noxfile|versioneer|tests?|docs?|examples?|scripts|tools|build|bench\w*)"
     r"(\..*)?"
 )
@@ -52,7 +52,7 @@ def find_layout(
 def project_layout(project: Path) -> Layout:
     """The layout of one project, with only the names that installing it would provide."""
     layout = _own_layout(project, ())
-    modules = frozenset(name for name in layout.modules if not _NOT_INSTALLED.fullmatch(name))
+    modules = frozenset(name for name in layout.modules if not NOT_INSTALLED.fullmatch(name))
     return Layout(layout.roots, modules, layout.renamed)
 
 
