@@ -1,4 +1,4 @@
-"""How the time and memory of a live run grow with the number of benchmarks."""
+"""How the time and memory of a live run grow with the number of benchmarks, all touched."""
 
 import argparse
 import random
@@ -19,7 +19,7 @@ _IN_A_FILE = 10
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--counts", type=int, nargs="+", default=[50, 500])
+    parser.add_argument("--counts", type=int, nargs="+", default=[100, 1000])
     print("| Benchmarks | Seconds | For each | Controller's peak | `run.json` | Unchanged |")
     print("|---|---|---|---|---|---|")
     for count in parser.parse_args().counts:
@@ -46,7 +46,7 @@ def _pull_request(repo: Path, count: int) -> PullRequest:
         for number in range(count // _IN_A_FILE)
     }
     base = commit(repo, {"lib.py": _LIBRARY, **suite})
-    head = commit(repo, {"lib.py": f"def unrelated(): ...\n{_LIBRARY}"})
+    head = commit(repo, {"lib.py": _LIBRARY.replace("range(", "range(0, ")})
     return PullRequest(repo, base, head, {})
 
 

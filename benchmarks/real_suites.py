@@ -72,11 +72,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/real-suites"))
     args = parser.parse_args()
     out = args.out.resolve()
-    python = _environment(out / "venv")
+    python = environment(out / "venv")
     print("| Suite | Pull request | Exit status | Rows | Wall time |\n|---|---|---|---|---|")
     for name in args.projects:
         project = PROJECTS[name]
-        repo = _repository(name, project, out)
+        repo = repository(name, project, out)
         for pull in ("empty", "slower"):
             results, start = out / f"{name}-{pull}", time.monotonic()
             flags = ["--python", python, "--out", results]
@@ -90,7 +90,7 @@ def main() -> None:
             print(f"| {name} {project.version} | {pull} | {figures} |", flush=True)
 
 
-def _environment(folder: Path) -> Path:
+def environment(folder: Path) -> Path:
     python = folder / "bin/python"
     if not python.exists():
         venv.create(folder, with_pip=True, symlinks=True)
@@ -100,7 +100,7 @@ def _environment(folder: Path) -> Path:
     return python
 
 
-def _repository(name: str, project: Project, out: Path) -> Path:
+def repository(name: str, project: Project, out: Path) -> Path:
     folder = out / name
     if not folder.exists():
         download = ["download", "--quiet", "--no-deps", "--no-binary", name, "--dest", folder]

@@ -52,7 +52,7 @@ def outcome(log):
     head = LIBRARY.format(lasts=15, share=FULL, masked="KeyError")
     files = {"lib.py": base, "benchmarks/test_it.py": SUITE}
     repo = make_repo(log.parent / "repo", files, {"lib.py": head})
-    return compare(repo, "--threshold", "1000%", env={"LOG": str(log)})
+    return compare(repo, "--threshold", "1000%", "--untouched", "measure", env={"LOG": str(log)})
 
 
 def test_base_gets_the_calls_that_made_head_fail_before_head_is_blamed(outcome):

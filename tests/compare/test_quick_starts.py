@@ -42,7 +42,7 @@ def witnessed(tmp_path, base, head, suite=WITNESS):
         {"lib.py": LIBRARY.format(imports=head, side="head")},
     )
     log = tmp_path / "log"
-    outcome = compare(repo, "--threshold", "300%", env={"LOG": str(log)})
+    outcome = compare(repo, "--threshold", "300%", "--untouched", "measure", env={"LOG": str(log)})
     return outcome, [json.loads(line) for line in log.read_text().splitlines()]
 
 

@@ -1,16 +1,22 @@
 """The order of attempts, their workers and their budget, with outcomes in place of processes."""
 
+import itertools
+import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from outcomes import PASS, POLICY, failed, passes
 
+from drperf.impact.verdict import Reach
 from drperf.judge import judge
 from drperf.measure import endings, flags, scheduler
 from drperf.measure.ledger import Ledger
+from drperf.measure.plan import next_step
 from drperf.measure.plan.attempts import Check, Pair
 from drperf.measure.plan.history import Collected, History
-from drperf.measure.plan.outcomes import BadStart, NoRoom, Profiled, Skipped
+from drperf.measure.plan.outcomes import BadStart, NoRoom, Profiled, Skipped, Surveyed
+from drperf.measure.queue import Queue
 from drperf.measure.stops import OutOfTime
 from drperf.model import Explanation, Run
 
@@ -141,12 +147,8 @@ def test_skips_for_want_of_a_gpu_count_only_where_nothing_used_one(monkeypatch, 
 
 
 def test_the_worst_of_each_kind_is_profiled_even_when_time_is_short(monkeypatch):
-    def with_profile(answer):
-        profiled = Profiled(Explanation(ran_changed_code=True))
-        return lambda each: answer(each) if isinstance(each, Pair | Check) else profiled
-
     answers = {"a": passes((1, 2)), "b": fails_on_head, "c": passes((1, 3)), "d": PASS}
-    bench = Bench(monkeypatch, **{k: with_profile(v) for k, v in answers.items()}).measure()
+    bench = Bench(monkeypatch, **{k: profiled(v) for k, v in answers.items()}).measure()
     before = bench.report()
     bench.now = 1
     bench.flags.explain_the_rest()
@@ -170,3 +172,72 @@ def test_an_interrupt_while_a_benchmark_is_entered_leaves_the_others_rows(monkey
     with pytest.raises(KeyboardInterrupt):
         ledger.enter(History(Collected("b::it")))
     assert [row.id for row in ledger.rows()] == ["a::it"]
+
+
+def profiled(answer):
+    found = Profiled(Explanation(ran_changed_code=True))
+    return lambda each: answer(each) if isinstance(each, Pair | Check) else found
+
+
+def test_a_tight_budget_finishes_verdicts_one_after_another(monkeypatch):
+    bench = Bench(monkeypatch, budget=30, **{f"{i:02}": PASS for i in range(40)})
+    with pytest.raises(OutOfTime):
+        bench.measure()
+    pairs = [len(row.time) for row in bench.ledger.rows()]
+    assert pairs[:9] == [3] * 9
+    assert sum(0 < count < 3 for count in pairs) <= 2
+
+
+def test_a_flag_is_said_and_profiled_before_a_noisy_benchmark_spends_the_budget(monkeypatch):
+    ratios = itertools.cycle([0.7, 1.5])
+    noisy = lambda pair: passes((0.001, 0.001 * next(ratios)))(pair)  # noqa: E731
+    bench = Bench(monkeypatch, budget=25, noisy=noisy, work=profiled(passes((0.01, 0.02))))
+    with pytest.raises(OutOfTime):
+        bench.measure()
+    assert bench.events[0] == "Confirmed: work::it is worse: time 2.00×"
+    assert bench.ledger.row("work::it").explanation.ran_changed_code
+
+
+def test_a_flag_that_the_budget_leaves_no_time_for_says_so(monkeypatch):
+    bench = Bench(monkeypatch, work=passes((0.01, 0.02))).measure()
+    bench.now = BUDGET + 1
+    bench.flags.explain_the_rest()
+    assert "no time left to profile it" in bench.ledger.row("work::it").explanation.note
+
+
+@pytest.mark.parametrize(("budget", "order"), [(100, "cab"), (BUDGET, "abc")])
+def test_the_nearest_go_first_unless_a_few_far_ones_can_spare_a_start(monkeypatch, budget, order):
+    bench = Bench(monkeypatch, budget=budget, a=PASS, b=PASS, c=PASS)
+    bench.scheduler.queue = Queue({"a::it": math.inf, "b::it": math.inf, "c::it": 1})
+    assert bench.measure().order(0) == order
+
+
+@pytest.mark.parametrize(("overhead", "in_first_pass"), [(0.5, 2), (20, 10)])
+def test_soiled_workers_are_replaced_only_where_that_is_cheaper(
+    monkeypatch, overhead, in_first_pass
+):
+    def answer(pair):
+        is_soiled = len(bench.passes) == 1 and pair.name != "0::it"
+        return Surveyed(None) if is_soiled else passes(reach=Reach(pair.name == "0::it"))(pair)
+
+    policy = replace(POLICY, untouched="check", surveys=True)
+    bench = Bench(monkeypatch, policy, **dict.fromkeys("0123456789", answer))
+    bench.overhead = overhead
+    assert len(bench.measure().passes[0]) == in_first_pass
+    assert [row.touched for row in bench.ledger.rows()] == [True] + [False] * 9
+
+
+def test_a_scripts_timers_stay_in_order_when_a_pass_goes_backwards():
+    histories = [History(Collected(name)) for name in ("a::1", "a::2", "b::1", "b::2")]
+    pairs = [next_step(each, POLICY) for each in histories]
+    open_ = [
+        (pair, each.then(pair, PASS(pair))) for pair, each in zip(pairs, histories, strict=True)
+    ]
+    _, begun = Queue(in_order={"a"}).next_pass(open_, 2, BUDGET)
+    assert [pair.name for pair in begun] == ["b::2", "b::1", "a::1", "a::2"]
+
+
+def test_the_outlook_counts_down_and_is_near_the_truth(monkeypatch):
+    bench = Bench(monkeypatch, **dict.fromkeys("abcdefghij", PASS)).measure()
+    assert bench.outlooks[0] == (10, bench.now - 1)
+    assert bench.outlooks[-1][0] <= 2
