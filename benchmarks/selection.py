@@ -20,9 +20,10 @@ from benchmarks.real_suites import PROJECTS, environment, repository
 
 SUITES = {
     "cattrs": ("bench", "not BaseConverter and not AS_TUPLE and not int_enum and not str_enum"),
-    "graphql-core": ("tests/benchmarks", "kitchen_sink or execute_basic or validate_in or sdl"),
+    "graphql-core": ("tests/benchmarks", "kitchen_sink or execute_basic or validate_intro"),
 }
-_WASTE = 3_000_000  # additions, over all the calls that one run of the suite makes
+_WASTE = 1_000_000  # additions, over all the calls that one run of the suite makes
+_NO_PROFILES = {"drperf.toml": "explain-budget = '1ms'"}
 _SHARE_TIMED = 0.75  # the others may run only on import or in a set-up
 _PLUGIN = """
 import cProfile, pytest
@@ -144,7 +145,7 @@ def _function_at(tree: ast.Module, line: int) -> ast.FunctionDef | None:
 def _plant(repo: Path, kind: str, file: str, line: int, calls: int) -> list[str]:
     """Returns base's commit and head's."""
     git(repo, "checkout", "--quiet", "--detach", "main")
-    source, most, commits = (repo / file).read_text(), min(_WASTE // calls + 50, 300_000), []
+    source, most, commits = (repo / file).read_text(), min(_WASTE // calls + 50, 100_000), []
     for size in (0, most):
         shared, inside, on_head = (text.format(size=size, most=most) for text in KINDS[kind])
         tree = ast.parse(source)
@@ -157,17 +158,18 @@ def _plant(repo: Path, kind: str, file: str, line: int, calls: int) -> list[str]
         )
         tree.body[start:start] = ast.parse(f"{shared}\n{on_head if size else ''}").body
         data = {str(Path(file).with_name("size.dat")): str(size)} if kind == "data" else {}
-        commits.append(commit(repo, {file: ast.unparse(tree), **data}))
+        commits.append(commit(repo, {file: ast.unparse(tree), **data, **_NO_PROFILES}))
     return commits
 
 
 def _try(repo: Path, python: Path, name: str, commits: list[str]) -> dict:
     def compare(untouched: str, keyword: str) -> list[dict]:
-        out = repo.with_name("results")
+        out = repo.parent.with_name(f"{name}-selection")
         flags = ["--python", python, "--suite", SUITES[name][0], "-k", keyword, "--out", out]
-        flags += ["--untouched", untouched, "--threshold", "25%"]
+        flags += ["--untouched", untouched, "--threshold", "25%", "--pytest-args=-oaddopts="]
         command = [sys.executable, "-m", "drperf", "compare", *commits, *flags]
-        done = subprocess.run(command, cwd=repo, capture_output=True, text=True)
+        env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # they are most of a start
+        done = subprocess.run(command, cwd=repo, env=env, capture_output=True, text=True)
         if "Results are in" not in done.stderr:
             raise RuntimeError(done.stderr)
         return json.loads((out / "report.json").read_text())["benchmarks"]
