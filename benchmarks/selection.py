@@ -10,8 +10,10 @@ import json
 import os
 import pstats
 import random
+import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -163,22 +165,36 @@ def _plant(repo: Path, kind: str, file: str, line: int, calls: int) -> list[str]
 
 
 def _try(repo: Path, python: Path, name: str, commits: list[str]) -> dict:
-    def compare(untouched: str, keyword: str) -> list[dict]:
-        out = repo.parent.with_name(f"{name}-selection")
+    """`skip` is stopped once it has sorted the rows. `measure` then gets those that it spared."""
+    out = repo.parent.with_name(f"{name}-selection")
+
+    def start(untouched: str, keyword: str) -> subprocess.Popen:
+        shutil.rmtree(out, ignore_errors=True)
         flags = ["--python", python, "--suite", SUITES[name][0], "-k", keyword, "--out", out]
         flags += ["--untouched", untouched, "--threshold", "25%", "--pytest-args=-oaddopts="]
         command = [sys.executable, "-m", "drperf", "compare", *commits, *flags]
         env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # they are most of a start
-        done = subprocess.run(command, cwd=repo, env=env, capture_output=True, text=True)
-        if "Results are in" not in done.stderr:
-            raise RuntimeError(done.stderr)
-        return json.loads((out / "report.json").read_text())["benchmarks"]
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen(command, cwd=repo, env=env, stdout=quiet, stderr=quiet)
 
-    rows = compare("skip", SUITES[name][1])
+    with start("skip", SUITES[name][1]) as process:
+        while process.poll() is None and None in ([r["touched"] for r in _rows(out)] or [None]):
+            time.sleep(0.2)
+        process.terminate()
+    rows = _rows(out)
     spared = [row["id"].rpartition("::")[2] for row in rows if row["touched"] is False]
-    measured = compare("measure", " or ".join(spared)) if spared else []
-    dropped = [id for id in _flagged(measured) if id.rpartition("::")[2] in spared]
-    return {"rows": len(rows), "spared": len(spared), "flagged": _flagged(rows), "dropped": dropped}
+    firsts = [row["time"][0] for row in rows if row["time"]]
+    slower = any(sum(pair["head"]) > 1.25 * sum(pair["base"]) for pair in firsts)
+    dropped = []
+    if spared and start("measure", " or ".join(spared)).wait():
+        flagged = _flagged(json.loads((out / "report.json").read_text())["benchmarks"])
+        dropped = [each for each in flagged if each.rpartition("::")[2] in spared]
+    return {"rows": len(rows), "spared": len(spared), "slower": slower, "dropped": dropped}
+
+
+def _rows(out: Path) -> list[dict]:
+    run = out / "run.json"
+    return json.loads(run.read_text())["benchmarks"] if run.exists() else []
 
 
 def _flagged(rows: list[dict]) -> list[str]:
@@ -197,13 +213,13 @@ def _read(results: Path) -> list[dict]:
 
 def _print_table(trials: list[dict]) -> None:
     print(
-        "| | Slowdowns | Flagged with `skip` | Rows | Spared | Spared, but flagged by `measure` |"
+        "| | Slowdowns | 25% slower in a first pair | Rows | Spared | Dropped |"
     )
     print("|---|---|---|---|---|---|")
     for group in (*SUITES, *KINDS, "all"):
         total: Counter[str] = Counter()
         for trial in (t for t in trials if group in (t["project"], t["kind"], "all")):
-            total.update(slowdowns=1, flagged=int(bool(trial["flagged"])), rows=trial["rows"])
+            total.update(slowdowns=1, slower=int(trial["slower"]), rows=trial["rows"])
             total.update(spared=trial["spared"], dropped=len(trial["dropped"]))
         print(f"| {group} | {' | '.join(map(str, total.values()))} |")
 

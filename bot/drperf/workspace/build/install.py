@@ -18,6 +18,7 @@ from drperf.workspace.build.shell import BuildFailed, Shell
 from drperf.workspace.project.dependencies import can_install, pip_arguments
 from drperf.workspace.project.layout import Layout, installed_names
 from drperf.workspace.project.packaging_files import is_project
+from drperf.workspace.project.version import nearest_tag
 from drperf.workspace.trees import Tree
 
 # Head has hung once it takes `timeout` more than this many times as long as base did.
@@ -204,6 +205,9 @@ class Installer:
             return "the dependencies"
         if self._builds_differ:  # this build may read what that one wrote
             return "another project"
+        base, head = (nearest_tag(one.tree.checkout) for one in (self._base, self._head))
+        if base != head:  # code may ask which release it is
+            return "the release's tag"
         return bases.altered_by(self._changes, self._head.tree)
 
     def _time_limit(self, one: Installation, project: str) -> float:

@@ -67,6 +67,10 @@ def describe(folder: Path) -> str | None:
     return Repository(folder).ask("describe", "--tags", "--long", "--match=*[0-9]*")
 
 
+def nearest_tag(folder: Path) -> str:
+    return (describe(folder) or "").rsplit("-", 2)[0]
+
+
 def _candidates(folder: Path) -> Iterator[str | None]:
     """Texts that may be the version, the most trustworthy first."""
     declared = read_metadata(folder).version
