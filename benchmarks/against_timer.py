@@ -57,6 +57,7 @@ def main() -> None:
 def _drperf(repo: Path, threads: str) -> dict[str, float]:
     out = repo.parent / "out"
     flags = ["--python", sys.executable, "--threads", threads, "--threshold", "20%", "--out", out]
+    flags += ["--untouched", "measure"]
     subprocess.run(
         [sys.executable, "-m", "drperf", "compare", *flags], cwd=repo, capture_output=True
     )

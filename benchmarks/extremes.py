@@ -62,6 +62,7 @@ def main() -> None:
         repo, out = _create(Path(scratch, "repo")), Path(scratch, "out")
         for _ in range(runs):
             command = ["-m", "drperf", "compare", "HEAD~1", "--python", sys.executable]
+            command += ["--untouched", "measure"]  # or the unchanged cases would be too easy
             subprocess.run([sys.executable, *command, "--out", out], cwd=repo, capture_output=True)
             rows = json.loads((out / "report.json").read_text())["benchmarks"]
             for name, row in zip(CASES, rows, strict=True):

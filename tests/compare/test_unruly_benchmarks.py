@@ -90,7 +90,7 @@ def outcome(top):
     (top / "tmp").mkdir()
     repo = make_repo(top / "repo", FILES, {})
     env = {"PIDS": str(top / "pids"), "TMPDIR": str(top / "tmp")}
-    return compare(repo, "--threshold", "1000%", env=env)
+    return compare(repo, "--threshold", "1000%", "--untouched", "measure", env=env)
 
 
 def test_each_gets_its_own_result_and_harms_no_other(outcome):

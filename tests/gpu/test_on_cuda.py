@@ -72,6 +72,7 @@ def repo(tmp_path_factory):
 def compare(repo):
     def run(name, head, *flags, budget=120, explain_for="1ms"):
         (repo / "drperf.toml").write_text(f'explain-budget = "{explain_for}"')
+        flags += ("--untouched", "measure") if head == "main" else ()  # which touches nothing
         limits = ["--gpu-wait", "5s", "--budget", f"{min(budget, seconds_left()):.0f}s"]
         args = ["main", head, "--python", sys.executable, *limits, *flags]
         outcome = drperf("compare", *args, out=Path(RESULTS, name), cwd=repo)
