@@ -212,9 +212,7 @@ def _read(results: Path) -> list[dict]:
 
 
 def _print_table(trials: list[dict]) -> None:
-    print(
-        "| | Slowdowns | 25% slower in a first pair | Rows | Spared | Dropped |"
-    )
+    print("| | Slowdowns | 25% slower in a first pair | Rows | Spared | Dropped |")
     print("|---|---|---|---|---|---|")
     for group in (*SUITES, *KINDS, "all"):
         total: Counter[str] = Counter()

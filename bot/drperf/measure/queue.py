@@ -49,6 +49,8 @@ class Queue:
             new, begun = [], urgent
         elif is_tight(left) and new:
             begun = []
+        elif any(_is_being_confirmed(*each) for each in begun):
+            new = []  # a flag must not wait for them
         attempts = [each for each, _ in begun]
         # Each benchmark meets both its neighbours' leftovers, and shared fixtures stay shared.
         return new, attempts if number % 2 else self._backwards(attempts)
@@ -103,6 +105,12 @@ class Intake:
 
 def _is_new(attempt: Attempt, history: AnyHistory) -> bool:
     return isinstance(attempt, Pair) and (attempt.survey is not None or not history.pairs)
+
+
+def _is_being_confirmed(attempt: Attempt, history: AnyHistory) -> bool:
+    in_sight = isinstance(attempt, Pair) and attempt.fresh_server
+    reach = history.surveyed
+    return in_sight and _is_urgent(attempt, history) and (reach is None or reach.touched)
 
 
 def _is_urgent(attempt: Attempt, history: AnyHistory) -> bool:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from drperf.impact.verdict import Impact
 from drperf.judge.surroundings import leaves_work
+from drperf.measure.execute import sides
 from drperf.measure.execute.device_turns import take_device_time
 from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.execute.room import NO_GPU_ROOM, is_squeezed, why_no_room
@@ -27,7 +28,6 @@ from drperf.measure.plan.outcomes import (
 )
 from drperf.measure.stops import NotMeasured
 from drperf.measure.workers.pool import Pool
-from drperf.measure.workers.process import Ending
 from drperf.measure.workers.replies import Card
 from drperf.measure.workers.worker import Limits, Worker
 from drperf.model import GpuLoad, GpuTimeSample, Settings, Side, TimeSample
@@ -132,7 +132,7 @@ class PairRunner:
         try:
             self._require_room(workers)
             for worker in order:
-                _open(pair, worker, turns, slot.following)
+                sides.open_side(pair, worker, turns, slot.following)
                 self._require_room(workers)
             times = self._time(pair, workers, turns, slot.allowance)
             scan = turns.scan if times.time and not turns.brief else None
@@ -144,12 +144,12 @@ class PairRunner:
             return replace(times, readouts=readouts)
         except NotMeasured as stopped:
             if isinstance(skip := stopped.outcome, Skipped) and skip.side == "head":
-                on_base = len(workers) > 1 and _opens(pair, workers[1], slot.following)
+                on_base = len(workers) > 1 and sides.opens(pair, workers[1], slot.following)
                 stopped.outcome = replace(skip, runs_on_base=on_base)
             if isinstance(stopped.outcome, Skipped | Absent):
-                _close_all(workers)
-            elif isinstance(failed := stopped.outcome, Failed) and _may_try_base(pair, failed):
-                tried = _try_base(pair, workers[1], slot.following)
+                sides.close_all(workers)
+            elif isinstance(failed := stopped.outcome, Failed) and sides.may_try_base(pair, failed):
+                tried = sides.try_base(pair, workers[1], slot.following)
                 stopped.outcome = replace(failed, on_base=tried)
             if self._surveying:
                 self._surveying.conclude(workers, finished=False)
@@ -163,7 +163,7 @@ class PairRunner:
         limits = replace(limits, timeout=min(limits.timeout, pair.timeout))
         for tree in _in_order(pair, trees):
             workers += self._start(self._pool.start, pair, (tree,), limits)
-            _open(pair, workers[-1], turns, None)
+            sides.open_side(pair, workers[-1], turns, None)
             # The first side's block could take the second for ever, so each finds its own.
             earlier = turns.pace
             turns.pace = replace(earlier, calls=0) if pair.first else earlier
@@ -211,57 +211,9 @@ class PairRunner:
             raise NotMeasured(NoRoom(because))
 
 
-def _in_order(pair: Pair, sides: Sequence[_Runner]) -> Sequence[_Runner]:
+def _in_order(pair: Pair, both: Sequence[_Runner]) -> Sequence[_Runner]:
     """Head goes first the first time, because its failure makes base's answer unneeded."""
-    return sides if pair.first else random.sample(sides, len(sides))
-
-
-def _open(pair: Pair, worker: Worker, turns: Turns, following: str | None) -> None:
-    _open_once(pair, worker, following)
-    if worker.opened.on_device:
-        turns.pace = replace(turns.pace, on_device=True)
-    if turns.pace.parallel:
-        worker.process.pause()
-
-
-def _open_once(pair: Pair, worker: Worker, following: str | None) -> None:
-    if not worker.is_open:
-        benchmark = pair.lineup.parts[worker.side].benchmark
-        worker.open(benchmark, following, record=pair.survey is not None, timeout=pair.timeout)
-
-
-def _may_try_base(pair: Pair, failed: Failed) -> bool:
-    parts = pair.lineup.parts
-    same = "base" in parts and parts["base"].benchmark == parts["head"].benchmark
-    return same and pair.first and failed.side == "head" and failed.is_plain and not failed.blocks
-
-
-def _try_base(pair: Pair, worker: Worker, following: str | None) -> Failed | Measured | None:
-    try:
-        _open_once(pair, worker, following)
-        return Measured({"base": worker.close()})
-    except NotMeasured as stopped:
-        return stopped.outcome if isinstance(stopped.outcome, Failed) else None
-
-
-def _opens(pair: Pair, worker: Worker, following: str | None) -> bool:
-    try:
-        _open_once(pair, worker, following)
-    except NotMeasured as stopped:
-        if isinstance(stopped.outcome, Failed):
-            worker.process.end(Ending("exit"))  # a failure may leave memory or a device unusable
-    return worker.is_open
-
-
-def _close_all(workers: Sequence[Worker]) -> None:
-    """So that they can go on to the next benchmark. One that fails as it closes is a failure."""
-    for worker in workers:
-        try:
-            if worker.is_open:
-                worker.close()
-        except NotMeasured as stopped:
-            if not isinstance(stopped.outcome, Skipped):
-                raise
+    return both if pair.first else random.sample(both, len(both))
 
 
 def _joined(base: _Sample | None, head: _Sample | None) -> _Sample | None:
