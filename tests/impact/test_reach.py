@@ -30,7 +30,9 @@ def sides(tmp_path, files):
         }
         write(tmp_path / side / "code", {name: text for name, text in texts.items() if text})
     changed = [name for name, text in files.items() if re.search(r"<[^<>]*\|", text)]
-    return Change(tmp_path / "base/code", tmp_path / "head/code", changed, code=["lib.py", "pkg"])
+    return Change(
+        tmp_path / "base/code", tmp_path / "head/code", changed, (), ["lib.py", "pkg"], ["suite.py"]
+    )
 
 
 @contextlib.contextmanager
@@ -52,7 +54,11 @@ def seen(checkout, function):
         recorder.watch_source()
         recorder.start()
         library = importlib.import_module("lib")
-        trail.add(Footprint.model_validate(recorder.stop()))
+        imports = recorder.stop_after_imports() | {
+            "libraries": [],
+            "resident": 0,
+        }  # are shared here
+        trail.add(Footprint.model_validate(imports))
         trail.begin_benchmark()
         recorder.start()
         getattr(library, function)()
@@ -194,6 +200,18 @@ TOUCH_ONE = {
         "late.py": "import os\n<|os.getcwd()>",
         "lib.py": "def run(): import late",
     },
+    "lazy import's value": {"late.py": "N = <1|2>", "lib.py": "def run(): import late"},
+    "import over a star import": {
+        "usual.py": "N = 1",
+        "tuned.py": "N = 2",
+        "sizes.py": "from usual import *\n<|from tuned import N>",
+        "lib.py": "import sizes, tuned\ndef run(): return sizes.N",
+    },
+    "module loaded by its name": {
+        "small.py": "N = <1|2>",
+        "lib.py": "import small as _\ndef run(): return vars(__import__('sm' + 'all'))",
+    },
+    "new subclass": "class A: pass\n<|class B(A): pass>\ndef run(): A.__subclasses__()",
     "name of a new file": {
         "slow.flag": "<|on>",
         "lib.py": "import os\ndef run(): os.path.exists('data/slow.flag')",
@@ -218,6 +236,32 @@ TOUCH_ALL = {
         def hook(): pass
         def run(): pass
         """,
+    "order of registrations": """
+        HOOKS = []
+        def register(f): HOOKS.append(f)
+        @register
+        def <a|b>(): pass
+        @register
+        def <b|a>(): pass
+        def run(): pass
+        """,
+    "order of an import and an effect": {
+        "knob.py": "N = 1",
+        "lib.py": "S = {}\n<S['a'] = 1|import knob>\n<import knob|S['a'] = 1>\ndef run(): pass",
+    },
+    "subclass that registers itself": """
+        class A:
+            ALL = []
+            def __init_subclass__(cls): A.ALL.append(cls)
+        class B(A): pass
+        <|class C(A): pass>
+        def run(): pass
+        """,
+    "parameters that the suite takes from the library": {
+        "sizes.py": "N = <1|2>",
+        "suite.py": "import sizes\nparams = [sizes.N]",
+        "lib.py": "import suite\ndef run(): pass",
+    },
     "new import with effects": {
         "patches.py": "import os\nos.getcwd()",
         "lib.py": "<|import patches>\ndef run(): pass",
@@ -230,6 +274,15 @@ TOUCH_NONE = {
     "unused constant": "N = <1|2>\ndef run(): N = 3; return N",
     "another class": "class A:\n    a = <1|2>\nclass B:\n    b = 1\ndef run(): B().b",
     "branch not taken": "def rare(): return <1|2>\ndef run(): return 0 and rare()",
+    "another constructor": """
+        class A:
+            def __init__(self): self.a = <1|2>
+        class B(dict):
+            def __init__(self): super().__init__()
+        ONE = A()
+        def run(): B()
+        """,
+    "overload": "import typing\n<|@typing.overload>\n<|def run(): ...>\ndef run(): pass",
     "main block": "def run(): pass\nif __name__ == '__main__':\n    print(<1|2>)",
     "module not loaded": {"tool.py": "print(<1|2>)", "lib.py": "def run(): pass"},
 }
@@ -316,6 +369,7 @@ def test_coverage_counts_changed_functions_and_names_those_that_did_not_run(tmp_
     }
 
 
-def test_a_file_that_does_not_parse_counts_as_an_effect(tmp_path):
-    (statement, *_) = sides(tmp_path, {"lib.py": "def <f|g>(:"}).statements
+@pytest.mark.parametrize("text", ["def <f|g>(:", f"x = {'-' * 7000}<1|2>"], ids=["wrong", "deep"])
+def test_a_file_that_does_not_parse_counts_as_an_effect(tmp_path, text):
+    (statement, *_) = sides(tmp_path, {"lib.py": text}).statements
     assert statement.acts

@@ -52,7 +52,7 @@ def test_what_stays_suspicious_is_measured_until_it_is_flagged(figures):
     assert len(attempts) >= 3
 
 
-def test_a_suspicion_that_was_noise_ends_once_the_estimate_is_within_the_threshold():
+def test_a_suspicion_that_was_noise_ends_with_the_next_pair():
     _, attempts = play(checked((0.01, 0.0108)), then=passes((0.01, 0.0097)), policy=CHECK)
     assert [pair.long for pair in attempts[1:]] == [False]
 

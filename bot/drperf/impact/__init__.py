@@ -17,7 +17,9 @@ from drperf.workspace.trees import Workspace
 def impact_on(workspace: Workspace) -> Impact:
     base, head = (workspace.tree(side, side).checkout for side in ("base", "head"))
     changed, of_suite = workspace.changed_files, workspace.changed_benchmark_files
-    change = Change(base, head, changed, of_suite, list(_code(workspace)))
+    change = Change(
+        base, head, changed, of_suite, list(_packages(workspace)), list(_suites(workspace))
+    )
     if files := workspace.changed_dependency_files:
         return Impact(change, f"The dependencies in {files[0]} changed.")
     if workspace.rebuilt:
@@ -25,15 +27,17 @@ def impact_on(workspace: Workspace) -> Impact:
     return Impact(change)
 
 
-def _code(workspace: Workspace) -> Iterator[str]:
-    """The paths of the project's packages and modules, and of the suite."""
+def _packages(workspace: Workspace) -> Iterator[str]:
     head = workspace.tree("head", "head")
-    for suite in workspace.suites:
-        path = suite.partition("::")[0]
-        if path == COMMAND_SUITE:  # a command may read anything
-            yield "."
-        yield path if (head.checkout / path).is_dir() else posixpath.dirname(path) or path
+    if COMMAND_SUITE in workspace.suites:  # a command may read anything
+        yield "."
     for name in filter(lambda name: not NOT_INSTALLED.fullmatch(name), head.modules):
         for root in head.roots:
             path = posixpath.normpath(f"{root}/{name.replace('.', '/')}")
             yield from (path, f"{path}.py")
+
+
+def _suites(workspace: Workspace) -> Iterator[str]:
+    checkout = workspace.tree("head", "head").checkout
+    for path in (suite.partition("::")[0] for suite in workspace.suites):
+        yield path if (checkout / path).is_dir() else posixpath.dirname(path) or path

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from difflib import SequenceMatcher
+from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -41,10 +41,11 @@ class Change:
         head: Path,
         paths: Iterable[str],
         of_suite: Collection[str] = (),
-        code: Collection[str] = (".",),
+        packages: Collection[str] = (".",),
+        suites: Collection[str] = (),
     ) -> None:
-        """`code` are the folders and files that benchmarks import from."""
-        self._code = code
+        """`packages` and `suites` are the folders and files that benchmarks import from."""
+        self._code, self._suites = (*packages, *suites), suites
         self._tops = {"base": base, "head": head}
         self._paths = set(paths) - set(of_suite)
         self._read = cache(self._read_outline)
@@ -81,6 +82,9 @@ class Change:
     def outline(self, side: Side, file: str) -> Outline:
         return self._read(side if file in self._paths else "head", file)
 
+    def is_in_suite(self, file: str) -> bool:
+        return any(is_within(file, top) for top in self._suites)
+
     def under_test(self) -> list[Function]:
         """Head's changed functions that coverage counts. A changed one stands for those in it."""
         keys = (key for key in sorted(self.functions) if not _NOT_UNDER_TEST.fullmatch(key.file))
@@ -111,7 +115,7 @@ class Change:
             return True
         names = {name for path in paths for name in (path.name, path.parts[0], path.suffix)}
         names = {*names, *(f"*{path.suffix}" for path in paths)} - {"", "*"}
-        quoted = re.compile(rb"""["'/}](%b)["'/]""" % "|".join(map(re.escape, names)).encode())
+        quoted = re.compile(rb"""["'/}](%b)["'/]""" % os.fsencode("|".join(map(re.escape, names))))
         head = self._tops["head"]
         for file in list_files(head) if names else ():
             is_code = file.endswith("conftest.py") or any(
@@ -134,26 +138,20 @@ def _source(top: Path, file: str) -> bytes:
 
 
 def _differing(base: list[Statement], head: list[Statement]) -> Iterator[Statement]:
-    """The order of imports and functions does not count, unless two of them bind one name."""
-    counts = [
-        Counter(name for each in side if not _is_method(each) for name in each.piece.binds)
-        for side in (base, head)
-    ]
-    rebound = {name for name, count in (counts[0] | counts[1]).items() if count > 1}
+    """Those that one side lacks, and those that have moved where their order may count."""
+    counts = [Counter(map(_code, side)) for side in (base, head)]
+    common = {code for code, count in counts[0].items() if counts[1][code] == count}
+    yield from (each for each in (*base, *head) if _code(each) not in common)
+    binders = Counter(name for each in head if not _is_method(each) for name in each.piece.binds)
 
-    def in_order(statements: list[Statement]) -> list[Statement]:
-        """Those whose order counts, and then the others in an order of their own."""
-        return sorted(statements, key=lambda each: (hash(_code(each)),) if is_free(each) else ())
+    def has_order(each: Statement) -> bool:
+        rebinds = not _is_method(each) and any(binders[name] > 1 for name in each.piece.binds)
+        return _code(each) in common and (rebinds or not each.is_anywhere)
 
-    def is_free(each: Statement) -> bool:
-        plain = each.kind != "value" and not each.acts and rebound.isdisjoint(each.piece.binds)
-        return plain or _is_method(each)
-
-    old, new = in_order(base), in_order(head)
-    matcher = SequenceMatcher(a=list(map(_code, old)), b=list(map(_code, new)), autojunk=False)
-    for tag, i, j, k, m in matcher.get_opcodes():
-        if tag != "equal":
-            yield from (*old[i:j], *new[k:m])
+    old, new = (list(filter(has_order, side)) for side in (base, head))
+    moved = [place for place, each in enumerate(old) if _code(each) != _code(new[place])]
+    for each in new[moved[0] : moved[-1] + 1] if moved else ():
+        yield replace(each, acts=True) if each.kind == "import" else each
 
 
 def _code(statement: Statement) -> object:

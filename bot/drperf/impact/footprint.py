@@ -27,6 +27,7 @@ class Footprint(Record):
     slowed: bool = False  # timed calls would run under the recorder
     files: frozenset[str] = frozenset()  # those of the watched files that were read
     libraries: frozenset[str] = frozenset()  # for the imports: other modules than Python's own
+    calls: tuple[tuple[str, int, str, int], ...] = ()  # for the imports: places, with how often
     resident: Bytes = 0  # for the imports
 
     @property

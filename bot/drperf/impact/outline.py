@@ -3,6 +3,7 @@
 import ast
 import copy
 import re
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -51,8 +52,10 @@ class Statement:
     kind: Literal["value", "import", "def"]
     piece: Piece  # with the conditions under which it runs
     defines: frozenset[str]  # in a class, the classes around it too
-    acts: bool = False  # whatever it calls, it is there for its effect
     function: Key | None = None  # the one whose decorators and defaults it is
+    acts: bool = False  # whatever it calls, it is there for its effect
+    is_anywhere: bool = False  # it does the same wherever it stands
+    has_bases: bool = False  # it is the head of a subclass
     in_main: bool = False  # under `if __name__ == "__main__"`
 
 
@@ -77,7 +80,7 @@ def read_outline(file: str, source: bytes) -> Outline:
     try:
         with warnings.catch_warnings(action="ignore"):
             return _Reader(file, module, ast.parse(source)).outline
-    except (SyntaxError, ValueError, RecursionError):  # perhaps for a later Python than ours
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # or it is for a later Python
         text = source.decode(errors="replace")
         words = frozenset(re.findall(r"[\w.]*\w|\w+", text) + re.findall(r"\w+", text))
         piece = Piece(hash(text), words, words, words, words, frozenset(), words, alters=True)
@@ -106,8 +109,13 @@ class _Reader:
                     self._block(node.finalbody, place)
                 case ast.ClassDef():
                     head = _with(node, body=[])
-                    has_metaclass = any("ABCMeta" not in ast.unparse(k) for k in node.keywords)
-                    self._add("value", [head], place, acts=has_metaclass)
+                    has_metaclass = any(
+                        k.arg == "metaclass" and "ABCMeta" not in ast.unparse(k)
+                        for k in node.keywords
+                    )
+                    self._add(
+                        "value", [head], place, acts=has_metaclass, has_bases=bool(node.bases)
+                    )
                     self._block(node.body, place._replace(classes=(*place.classes, node.name)))
                 case ast.FunctionDef() | ast.AsyncFunctionDef():
                     self._def(node, place)
@@ -116,7 +124,10 @@ class _Reader:
                         one = _with(node, names=[alias])
                         wide = alias.name == "*" or getattr(node, "module", None) == "__future__"
                         self.outline.imports_all |= alias.name == "*"
-                        self._add("import", [one], place, acts=wide)
+                        package = getattr(node, "module", alias.name) or ""
+                        standard = package.partition(".")[0] in sys.stdlib_module_names
+                        anywhere = standard and not getattr(node, "level", 0)
+                        self._add("import", [one], place, acts=wide, is_anywhere=anywhere)
                 case _ if not is_filler(node):
                     self._add("value", [node], place, acts=isinstance(node, ast.Expr))
                     self._nested([node], place.classes, None)
@@ -130,6 +141,8 @@ class _Reader:
         self._block(node.orelse, _under(place, "else", node.test))
 
     def _def(self, node: Def, place: _Place) -> None:
+        if any(dotted(each, self._context).endswith(".overload") for each in node.decorator_list):
+            return  # only a signature, which the next definition replaces
         function = self._function(node, place.classes, None, is_method=bool(place.classes))
         # Annotations count as code, but using a name in one is no way of reading it.
         written = read_piece([node, *place.guards], self._context)
@@ -138,11 +151,19 @@ class _Reader:
         piece = replace(read_piece([head], self._context), code=written.code)
         defines = frozenset([node.name] if function.is_replaced else [])
         self.outline.statements.append(
-            Statement(self._file, "def", piece, defines, False, function.key, place.in_main)
+            Statement(
+                self._file,
+                "def",
+                piece,
+                defines,
+                function.key,
+                is_anywhere=not function.is_replaced,
+                in_main=place.in_main,
+            )
         )
 
     def _add(
-        self, kind: Literal["value", "import"], nodes: list[ast.AST], place: _Place, *, acts: bool
+        self, kind: Literal["value", "import"], nodes: list[ast.AST], place: _Place, **traits: bool
     ) -> None:
         piece = read_piece(nodes, self._context)
         defines = frozenset([*piece.binds, *place.classes])
@@ -150,7 +171,7 @@ class _Reader:
             around = ast.Constant(".".join(place.classes).encode())
             piece = read_piece([*nodes, *place.guards, around], self._context)
         self.outline.statements.append(
-            Statement(self._file, kind, piece, defines, acts, in_main=place.in_main)
+            Statement(self._file, kind, piece, defines, None, in_main=place.in_main, **traits)
         )
 
     def _function(

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 
+ANY_MODULE = "*"
 _ON_A_RESULT = "?"  # stands in a callee's dotted name for what is no global
 _WORD = re.compile(r"[^\W\d]\w*")
 _NAME = re.compile(r"(?!\w+://)\S{1,300}")
 _LONGEST_STRING = 2000
 _NEW_CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+_IMPORTS_BY_NAME = {"import_module", "__import__", "module_from_spec"}
+_LISTS_NAMES = {"vars", "dir", "__dict__", "getmembers"}
 _SEES_ALL_GLOBALS = {"globals", "vars", "eval", "exec"}
 
 
@@ -64,6 +67,8 @@ def read_piece(
     modules = _taken_whole(nodes, context)
     if _SEES_ALL_GLOBALS & loaded or ("__name__" in loaded and "modules" in attributes):
         modules.add(context.module)
+    if _IMPORTS_BY_NAME & (loaded | attributes) and _LISTS_NAMES & (loaded | attributes):
+        modules.add(ANY_MODULE)
     attributes |= {word for text in strings for word in _WORD.findall(text[:_LONGEST_STRING])}
     attributes |= {alias.name for alias in aliases}
     fresh = _fresh(nodes, stored) - {*(parameters or ()), *shared} if own else set()

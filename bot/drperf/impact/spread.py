@@ -9,8 +9,10 @@ from pathlib import PurePosixPath
 
 from drperf.impact.change import Change
 from drperf.impact.effects import Effects
+from drperf.impact.footprint import MODULE
 from drperf.impact.outline import Function, Key, Outline, Statement
-from drperf.impact.pieces import Piece
+from drperf.impact.pieces import ANY_MODULE, Piece
+from drperf.workspace.project.definitions import IMPLICIT
 
 
 class Spread:
@@ -93,11 +95,20 @@ class Spread:
             return
         if self._effects.of_statement(statement):
             self.everything = self.everything or file
+        # pytest and asv hand these to benchmarks that never name them.
+        is_implicit = statement.has_bases or any(map(IMPLICIT.fullmatch, statement.defines))
+        if is_implicit and statement.kind == "value" and self._change.is_in_suite(file):
+            self.everything = self.everything or file
+        if statement.has_bases:
+            self._attributes.setdefault("__subclasses__", cause)
+        if not statement.is_anywhere:  # for a benchmark that imports the file itself
+            self.affected.setdefault(Key(file, MODULE, 0), cause)
         if statement.function and statement.function not in self.affected:
             self._affect(statement.function, cause)
         for name in statement.defines:
             # Others cannot be using an import that one side lacks, so its source's users are safe.
-            if statement.kind == "import" and (file, name) in self._change.new_names:
+            is_new = (file, name) in self._change.new_names and not self._outlines[file].imports_all
+            if statement.kind == "import" and is_new:
                 self._globals[file].setdefault(name, cause)
             else:
                 self._taint(file, name, cause)
@@ -111,13 +122,18 @@ class Spread:
             self.everything = self.everything or key.file
         on_import |= key in self._compiled
         if on_import or (function.is_replaced and not function.is_method and not function.outer):
-            for name in {function.top, function.name} if on_import else {function.top}:
+            for name in (
+                {function.top, function.name}
+                if on_import and not function.name.startswith("__")
+                else {function.top}
+            ):
                 self._taint(key.file, name, cause or _changed(key.name, key.file))
 
     def _taint(self, file: str, name: str, cause: str) -> None:
         self._globals[file].setdefault(name, cause)
         self._attributes.setdefault(name, cause)
-        self._modules.setdefault(self._outlines[file].module, cause)
+        for module in (self._outlines[file].module, ANY_MODULE):
+            self._modules.setdefault(module, cause)
 
 
 def _changed(name: str, file: str) -> str:

@@ -7,6 +7,7 @@ benchmark has run, which might have left a result in a cache.
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -127,6 +128,8 @@ class Impact:
         affected, imports, own = view.spread.affected, seen.imports, seen.benchmark
         if hits := ran & affected.keys():
             key = min(hits, key=lambda each: (affected[each] is not None, each))
+            if key.name == MODULE:
+                return f"It imports {key.file}, whose top level uses {affected[key]}."
             if cause := affected[key]:
                 return f"It runs {key.name}, which uses {cause}."
             return f"It runs {key.name}, which changed in {key.file}."
@@ -163,7 +166,20 @@ class Impact:
             side: Side = "head" if file in head.functions else "base"
             if self._view(side, seen[side]).has_effects(file):
                 return f"Only one side imports {file}, which has effects."
+        # As when a new subclass registers itself.
+        counts = {side: self._calls_on_import(side, seen[side].imports) for side in SIDES}
+        for side, other in (SIDES, SIDES[::-1]):
+            for key in sorted(counts[side] - counts[other]):
+                if self._view(side, seen[side]).acts(key):
+                    return f"One side's imports call {key.name} more often, which has effects."
         return None
+
+    def _calls_on_import(self, side: Side, imports: Footprint) -> Counter[Key]:
+        calls: Counter[Key] = Counter()
+        for file, line, name, count in imports.calls:
+            if key := self.change.outline(side, file).places.get((line, name)):
+                calls[key] += count
+        return calls
 
     def _ran_in(self, side: Side, footprint: Footprint) -> set[Key]:
         modules = {Key(file, MODULE, 0) for file in footprint.modules}
@@ -220,12 +236,19 @@ class _View:
         waiting = [path for path in self.change.modules if path not in self.outlines]
         paths = [PurePosixPath(path) for path in (*self.change.data, *waiting)]
         names = {path.name for path in paths} | {path.stem for path in paths}
-        keys = {*self.spread.affected, *self.change.functions}
+        keys = {key for key in self.spread.affected if key.name != MODULE} | self.change.functions
         return Mentions(self.outlines.values()).distances(keys, names)
 
     def steps_from(self, ran: set[Key]) -> float:
         return min((self.distances.get(key, math.inf) for key in ran), default=math.inf)
 
+    @cached_property
+    def _effects(self) -> Effects:
+        return Effects(self.outlines, self.ran_on_import)
+
     def has_effects(self, file: str) -> bool:
         statements = [each for each in self.outlines[file].statements if not each.in_main]
-        return any(map(Effects(self.outlines, self.ran_on_import).of_statement, statements))
+        return any(map(self._effects.of_statement, statements))
+
+    def acts(self, key: Key) -> bool:
+        return self._effects.of_function(self.outlines[key.file].functions[key])

@@ -132,8 +132,8 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
 
 
 def _is_quiet(pairs: Sequence[_Pair], change: Estimate, limit: float) -> bool:
-    """A single pair is often past the threshold by chance, so it is allowed its noise."""
-    allowed = min(limit + 2 * change.error, DOUBT_FACTOR * limit) if len(pairs) == 1 else limit
+    """A few pairs are often past the threshold by chance, so they are allowed their noise."""
+    allowed = min(limit + 2 * change.error, DOUBT_FACTOR * limit)
     return abs(change.centre) < allowed and not _has_glaring_gap(pairs[-1:])
 
 

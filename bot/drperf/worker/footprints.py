@@ -96,7 +96,14 @@ class Recorder:
         }
 
     def stop_after_imports(self) -> Message:
+        profiler = self._profiler
         found = self.stop()
+        found["calls"] = [
+            (file, *place, entry.callcount)
+            for entry in profiler.getstats()
+            for file, (place,) in self._places([entry.code]).items()
+        ]
+        profiler.clear()
         # Libraries ask git and the like for a version. The controller sees any that stay alive.
         found["unseen"] = [each for each in found["unseen"] if each != "children"]
         gc.collect()

@@ -21,6 +21,7 @@ _SHORTEST_BLOCK = 0.0001  # below it, reading the clock dilutes the faster side'
 _LONGEST_BLOCK = 0.020
 _ROUNDS, _ROUNDS_WITHOUT_TURNS = 8, 20
 _BRIEF_ROUNDS, _BRIEF_TIME_PER_SIDE = 5, 0.04
+_ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
 _STALL, _SOME_STALLS = 1.4, 0.025  # a multiple of the usual block, and a share of the total
 _DEEPEST_STACK = 64
@@ -134,8 +135,8 @@ class Turns:
         elif pace.block <= _LONGEST_BLOCK:
             self._round(workers, pace.calls, self.core)  # warms the core's caches
         children_before = [worker.process.family.children_cpu() for worker in workers]
-        while len(rounds) < wanted and not (rounds and time.monotonic() > stop_at):
-            last = len(rounds) + 1 == wanted
+        while self._wants_more(rounds) and not (rounds and time.monotonic() > stop_at):
+            last = len(rounds) + 1 >= wanted
             rounds.append(self._round(workers, pace.calls, self.core, last=last))
             if pace.on_device and _is_crowded(rounds[-1]):
                 self._chosen_core = None
@@ -144,6 +145,15 @@ class Turns:
             if not pace.parallel and _is_helped([blocks[i] for blocks in rounds], children):
                 return None
         return rounds
+
+    def _wants_more(self, rounds: Sequence[Round]) -> bool:
+        """A brief pair goes on while the sides seem to differ, which is cheaper than a new one."""
+        if len(rounds) < self.rounds:
+            return True
+        if not self.brief or len(rounds) >= self.full_rounds(long=False):
+            return False
+        ratio = statistics.median(max(r[0].net, 1e-9) / max(r[-1].net, 1e-9) for r in rounds)
+        return not 1 / _ALIKE < ratio < _ALIKE
 
     def _find_pace(self, workers: Sequence[Worker]) -> list[Round]:
         """Grow the block to its size, unpinned. Returns the round if it is too dear to waste."""

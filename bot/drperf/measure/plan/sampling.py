@@ -36,14 +36,14 @@ def next_sample(
     times = [found[name] for name in TIMES if name in found]
     time = found.pop("time")
     for_time = _for_time(time, len(samples["time"]), policy) if passed[-1][1].time else None
-    for_time = "long" if _owes_long_pair(passed, time) else for_time
+    for_time = "long" if _owes_long_pair(passed, time, spared) else for_time
     for_peaks = _for_peaks(found)
     for_values = any(each.needs for name, each in found.items() if name not in PEAKS)
     # A peak that one pair found unchanged is not worth minutes more.
     peaks_will_do = for_peaks is None or (for_peaks == "pair" and _longest(history) > _COSTLY_PAIR)
     if for_time or for_values or not peaks_will_do:
         long = "long" in (for_time, *(each.needs for each in found.values()))
-        long &= not (spared and len(passed) == 1)  # most suspicions are gone after a second look
+        long &= not (spared and len(passed) == 1)  # most suspicions go at a second look
         pair = pair_of(history, lineup, for_peaks=for_peaks, long=long)
         queued = bool(found["gpu_time"].needs) if "gpu_time" in found else not pair.pace.on_device
         return replace(pair, fresh_server=any(each.in_sight for each in times), queued=queued)
@@ -74,12 +74,12 @@ def pair_of(history: AnyHistory, lineup: Lineup, *, for_peaks: Need | None, long
     )
 
 
-def _owes_long_pair(passed: Sequence[tuple[Pair, Measured]], time: Finding) -> bool:
+def _owes_long_pair(passed: Sequence[tuple[Pair, Measured]], time: Finding, spared: bool) -> bool:
     """Head's being steady is not enough for a change: base may have had the stalls."""
     if not time.metric or any(pair.long and not each.brief for pair, each in passed):
         return False
-    if any(each.time and each.time.steady for _, each in passed):
-        gross = len(passed) > 1 and time.metric.magnitude > _GROSS
+    if spared or any(each.time and each.time.steady for _, each in passed):
+        gross = not spared and len(passed) > 1 and time.metric.magnitude > _GROSS
         return gross or time.metric.verdict in ("worse", "better")
     return time.needs is not None or time.metric.verdict in ("worse", "better")
 

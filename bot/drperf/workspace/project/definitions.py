@@ -13,7 +13,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _BENCHMARK = re.compile(r"test|(timeraw|time|peakmem|mem|track)_|(Time|PeakMem|Mem|Track)[A-Z_r]")
 # Names that pytest and asv look up by themselves.
-_IMPLICIT = re.compile(
+IMPLICIT = re.compile(
     r"(?i:set_?up|tear_?down).*|pytest.*|collect_ignore.*|__getattr__|__test__"
     r"|params|param_names|skip_params|number|timeout|unit|env"
 )
@@ -102,7 +102,7 @@ def _statement(node: ast.stmt) -> Piece:
             return piece
         defined |= {ast.unparse(each.value).strip("'") for each in options if each.arg == "name"}
         return replace(piece, defines=frozenset(defined), kind="fixture")
-    if any(map(_IMPLICIT.fullmatch, defined)):
+    if any(map(IMPLICIT.fullmatch, defined)):
         return piece
     if isinstance(node, Function):
         return replace(piece, defines=frozenset(defined), acts=bool(node.decorator_list))
@@ -126,7 +126,7 @@ def _imported(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Piece:
     """`import a.b` counts for those that use `b`, since others have `a` without it."""
     code = ast.unparse(type(node)(**{**dict(ast.iter_fields(node)), "names": [alias]}))
     name = alias.asname or alias.name.rpartition(".")[2]
-    implicit = name == "*" or (name != "pytest" and _IMPLICIT.fullmatch(name))
+    implicit = name == "*" or (name != "pytest" and IMPLICIT.fullmatch(name))
     top = alias.name.partition(".")[0]
     acts = isinstance(node, ast.Import) and top not in {*sys.stdlib_module_names, "pytest"}
     defines = frozenset([] if implicit else [name])
