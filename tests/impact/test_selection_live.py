@@ -126,3 +126,35 @@ def test_benchmarks_that_are_broken_on_both_sides_share_their_workers(tmp_path, 
     outcome = compare(repo, "--python", python, env={"LOG": str(log)})
     assert [row["status"] for row in outcome.rows.values()] == ["broken_on_base"] * 12
     assert len(log.read_text().split()) == 6
+
+
+def test_benchmarks_that_share_a_changed_result_do_not_each_cost_new_workers(tmp_path, python):
+    suite = """
+        import lib, os
+        open(os.environ["LOG"], "a").write("start\\n")
+        def track_it(number): return lib.load()
+        track_it.params = list(range(12))
+        def track_other(): return 1
+        """
+    library = "import functools\n@functools.cache\ndef load(): return {}"
+    files = {"lib.py": library.format("2"), "benchmarks/it.py": suite}
+    repo, log = (
+        make_repo(tmp_path / "repo", files, {"lib.py": library.format("+2")}),
+        tmp_path / "log",
+    )
+    rows = compare(repo, "--python", python, env={"LOG": str(log)}).rows
+    assert [row["touched"] for row in rows.values()] == [True] * 12 + [False]
+    assert len(log.read_text().split()) <= 12
+
+
+def test_a_function_that_comes_with_its_benchmark_is_covered(tmp_path, python):
+    files = {"lib.py": "", "benchmarks/it.py": "import lib\ndef track_old(): return 1\n"}
+    added = {
+        "lib.py": "def new(): return 1\ndef unused(): pass",
+        "benchmarks/it.py": f"{files['benchmarks/it.py']}def track_new(): return lib.new()",
+    }
+    outcome = compare(
+        make_repo(tmp_path / "repo", files, added), "--python", python, "--untouched", "skip"
+    )
+    coverage = outcome.report["coverage"]
+    assert (outcome.status, coverage["changed"], coverage["covered"]) == (0, 2, 1)

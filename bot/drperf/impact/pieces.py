@@ -13,8 +13,9 @@ _WORD = re.compile(r"[^\W\d]\w*")
 _NAME = re.compile(r"(?!\w+://)\S{1,300}")
 _LONGEST_STRING = 2000
 _NEW_CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
-_IMPORTS_BY_NAME = {"import_module", "__import__", "module_from_spec"}
-_LISTS_NAMES = {"vars", "dir", "__dict__", "getmembers"}
+_RUNS = ("run_path", "run_module")
+_IMPORTS_BY_NAME = {"import_module", "__import__", "module_from_spec", *_RUNS}
+_LISTS_NAMES = {*_RUNS, "vars", "dir", "__dict__", "getmembers"}
 _SEES_ALL_GLOBALS = {"globals", "vars", "eval", "exec"}
 
 

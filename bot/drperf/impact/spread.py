@@ -106,10 +106,11 @@ class Spread:
         if statement.function and statement.function not in self.affected:
             self._affect(statement.function, cause)
         for name in statement.defines:
-            # Others cannot be using an import that one side lacks, so its source's users are safe.
+            # Others can only ask for an import that one side lacks, so its source's users are safe.
             is_new = (file, name) in self._change.new_names and not self._outlines[file].imports_all
             if statement.kind == "import" and is_new:
                 self._globals[file].setdefault(name, cause)
+                self._strings.setdefault(name, cause)
             else:
                 self._taint(file, name, cause)
 

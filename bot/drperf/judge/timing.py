@@ -93,7 +93,9 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
     limit = math.log1p(threshold)
     spread = _expected_spread(pairs)
 
-    long = _longest(pairs)
+    # Short pairs are often uneven by chance, which a steady head need not be cleared of.
+    steady = any(each.steady for each in paired) and not any(each.long for each in paired)
+    long = pairs if steady else _longest(pairs)
     stalls, may_stall = _stalls(pairs, long, limit)
     judged, values = (
         (long, [p.total for p in long]) if stalls else (pairs, [p.typical for p in pairs])
@@ -105,9 +107,7 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
         values = _one_for_each_server(judged, values)
         change = estimate(values, spread)
     verdict = verdict_on(change, limit, suite_size, len(values))
-    # Short pairs are often uneven by chance, which a steady head need not be cleared of.
-    steady = any(sample.steady for sample in paired)
-    may_stall &= not steady or len(long) < len(pairs) or _has_glaring_gap(pairs)
+    may_stall &= not steady or _has_glaring_gap(pairs)
 
     needs: Need | None = None
     if may_stall or not is_clear(verdict, change, limit):

@@ -28,6 +28,8 @@ class TimeSample(Record):
     """If false, one side ran all its blocks, and then the other."""
     suspicion: Suspicion | None = None
     """Why a GPU's times may be wrong."""
+    long: bool = False
+    """Both sides were asked for enough calls to meet a rare stall."""
     steady: bool = False
     """Head then made more calls by itself, enough to meet a rare stall, and had none."""
     server: int | None = None

@@ -14,7 +14,7 @@ from drperf.measure.execute import sides
 from drperf.measure.execute.device_turns import take_device_time
 from drperf.measure.execute.gpu_guard import GpuGuard
 from drperf.measure.execute.room import NO_GPU_ROOM, is_squeezed, why_no_room
-from drperf.measure.execute.surveying import Surveying
+from drperf.measure.execute.surveying import Retries, Surveying
 from drperf.measure.execute.turns import Turns, is_steady
 from drperf.measure.plan.attempts import Pair
 from drperf.measure.plan.outcomes import (
@@ -49,7 +49,7 @@ class Slot:
 
 class PairRunner:
     def __init__(self, pool: Pool, gpu: GpuGuard, settings: Settings, impact: Impact) -> None:
-        self._impact = impact
+        self._impact, self._retries = impact, Retries()
         self._surveying: Surveying | None = None  # of the pair in hand
         self.set_up_seconds = 0.0  # the longest in this pass, which new workers would pay again
         self._pool = pool
@@ -75,8 +75,11 @@ class PairRunner:
             alternating=not pair.own_processes,
             brief=pair.brief,
             may_scan=pair.first,
+            thorough=pair.thorough,
         )
-        self._surveying = surveying = Surveying(self._impact, pair.survey) if pair.survey else None
+        self._surveying = surveying = (
+            Surveying(self._impact, self._retries, pair.survey) if pair.survey else None
+        )
         workers = [] if pair.own_processes else self._start(self._pool.shared, pair, trees, limits)
         if pair.pace.parallel:
             self._pool.launcher.wait_for_spares(limits.deadline)
@@ -92,6 +95,8 @@ class PairRunner:
         set_up = sum(each.set_up for each in surroundings.values())
         self.set_up_seconds = max(self.set_up_seconds, set_up)
         reach = surveying.conclude(workers) if surveying else None
+        if surveying:
+            self._retries.note(pair.name, reach)
         if any(leaves_work([surroundings], side) for side in surroundings):
             self._pool.stop()  # or what one side has left running would slow its next benchmark
         self._gpu.wait_if_disturbed()

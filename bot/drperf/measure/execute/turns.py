@@ -21,6 +21,7 @@ _SHORTEST_BLOCK = 0.0001  # below it, reading the clock dilutes the faster side'
 _LONGEST_BLOCK = 0.020
 _ROUNDS, _ROUNDS_WITHOUT_TURNS = 8, 20
 _BRIEF_ROUNDS, _BRIEF_TIME_PER_SIDE = 5, 0.04
+_THOROUGH_ROUNDS, _THOROUGH_TIME = 24, 0.15  # seconds on a side
 _ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
 _STALL, _SOME_STALLS = 1.4, 0.025  # a multiple of the usual block, and a share of the total
@@ -48,10 +49,11 @@ class Turns:
         alternating: bool,
         brief: bool = False,
         may_scan: bool = False,
+        thorough: bool = False,
     ) -> None:
         """With `may_scan`, head alone makes the calls that only a `long` pair has, if it can."""
         self.pace = pace
-        self._may_scan = may_scan and alternating
+        self._may_scan, self._thorough = may_scan and alternating, thorough
         self.long, self.brief = long, brief
         self._alternating = alternating
         cores = allowed_cores()
@@ -76,6 +78,10 @@ class Turns:
     def full_rounds(self, *, long: bool) -> int:
         affordable = math.ceil(_TIME_PER_SIDE / max(self.pace.block, 1e-6))
         usual = min(_ROUNDS if self._alternating else _ROUNDS_WITHOUT_TURNS, affordable)
+        if self._thorough:
+            usual = max(
+                usual, min(_THOROUGH_ROUNDS, int(_THOROUGH_TIME / max(self.pace.block, 1e-6)))
+            )
         for calls, seconds in CALLS_FOR_STALLS.items() if long else ():
             if (for_stalls := math.ceil(calls / self.pace.calls)) * self.pace.block <= seconds:
                 return max(usual, for_stalls)
@@ -107,6 +113,7 @@ class Turns:
             head=seconds.get("head", ()),
             calls_per_block=rounds[0][0].calls,
             clock=clock,
+            long=self.long and not (self.brief or self.scan),
         )
 
     def _only_round(self, workers: Sequence[Worker]) -> Round:

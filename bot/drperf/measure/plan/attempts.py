@@ -71,6 +71,7 @@ class Pair:
     pace: Pace = field(default_factory=Pace)
     long: bool = False  # make enough calls to meet a rare stall
     brief: bool = False  # make only enough to show a gross change
+    thorough: bool = False  # take more rounds, which cost less than more pairs
     survey: Survey | None = None
     queued: bool = False  # take the device's own time too, if it uses one
     peaks: Literal["shared", "alone"] | None = None  # how its peaks of memory count, if at all

@@ -28,7 +28,8 @@ def is_spared(history: AnyHistory, lineup: Lineup, policy: Policy) -> bool:
 
 def next_survey(history: AnyHistory, lineup: Lineup, policy: Policy) -> Survey | None:
     """None after one has failed, since the recorder may have been the cause."""
-    failed = any(pair.survey and isinstance(end, Failed | BadStart) for pair, end in history.pairs)
+    ends = (end for pair, end in history.pairs if pair.survey and pair.lineup == lineup)
+    failed = any(isinstance(end, Failed | BadStart) for end in ends)
     if not policy.surveys or failed or history.surveyed or history.passed():
         return None
     return Survey(policy.untouched, reach_of(history, lineup))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from drperf.judge.finding import Finding, Need
 from drperf.judge.metrics import PEAKS, TIMES, findings
+from drperf.judge.rule import FEWEST_PAIRS
 from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile, Scrutiny
 from drperf.measure.plan.history import AnyHistory, Policy
 from drperf.measure.plan.outcomes import Measured, Pace
@@ -46,7 +47,11 @@ def next_sample(
         long &= not (spared and len(passed) == 1)  # most suspicions go at a second look
         pair = pair_of(history, lineup, for_peaks=for_peaks, long=long)
         queued = bool(found["gpu_time"].needs) if "gpu_time" in found else not pair.pace.on_device
-        return replace(pair, fresh_server=any(each.in_sight for each in times), queued=queued)
+        in_sight = any(each.in_sight for each in times)
+        thorough = (
+            bool(for_time) and (in_sight or len(passed) >= FEWEST_PAIRS) and not policy.exact_pairs
+        )
+        return replace(pair, fresh_server=in_sight, queued=queued, thorough=thorough)
     changed = any(each.metric and each.metric.verdict in ("worse", "better") for each in times)
     if changed and not before and any(each.compiled for _, each in history.passed()):
         # One lucky choice by the autotuner would stand behind every pair so far.
