@@ -57,6 +57,15 @@ def test_a_suspicion_that_was_noise_ends_with_the_next_pair():
     assert [pair.long for pair in attempts[1:]] == [False]
 
 
+@pytest.mark.parametrize(("side", "pairs"), [("base", 1), ("head", 3)])
+def test_only_heads_stalls_are_suspicious(side, pairs):
+    def stalls(answer):
+        return lambda pair: answer(pair).with_times(**{side: (0.01,) * 19 + (1.0,)})
+
+    _, attempts = play(stalls(checked()), then=stalls(PASS), policy=CHECK)
+    assert min(len(attempts), 3) == pairs
+
+
 def test_skip_times_nothing_and_measure_everything():
     row, _ = play(Surveyed(UNTOUCHED), policy=SKIP)
     assert (row.status, row.touched, row.samples) == ("skipped", False, {})

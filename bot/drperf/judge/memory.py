@@ -55,7 +55,8 @@ def judge_memory(
         verdict=verdict,
         samples=len(changes),
     )
-    return Finding(metric, needs)
+    # Earlier benchmarks' free memory can lower a peak, and less memory is no cause for alarm.
+    return Finding(metric, needs, quiet=all(each.size <= each.margin for each in changes))
 
 
 def _judge_shared(

@@ -131,10 +131,12 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
     return Finding(metric, None if stop else needs, in_sight, _is_quiet(pairs, change, limit))
 
 
-def _is_quiet(pairs: Sequence[_Pair], change: Estimate, limit: float) -> bool:
+def _is_quiet(pairs: Sequence[_Pair], judged: Estimate, limit: float) -> bool:
     """A few pairs are often past the threshold by chance, so they are allowed their noise."""
+    change = estimate([pair.typical for pair in pairs], _expected_spread(pairs))
     allowed = min(limit + 2 * change.error, DOUBT_FACTOR * limit)
-    return abs(change.centre) < allowed and not _has_glaring_gap(pairs[-1:])
+    head_stalls = judged.centre >= allowed or pairs[-1].total - pairs[-1].typical > _GLARING_GAP
+    return abs(change.centre) < allowed and not head_stalls
 
 
 def _longest(pairs: Sequence[_Pair]) -> list[_Pair]:
