@@ -21,8 +21,8 @@ from benchmarks.planted import commit, git
 from benchmarks.real_suites import PROJECTS, environment, repository
 
 SUITES = {
-    "cattrs": ("bench", "not BaseConverter and not AS_TUPLE and not int_enum and not str_enum"),
-    "graphql-core": ("tests/benchmarks", "kitchen_sink or execute_basic or validate_intro"),
+    "cattrs": ("bench", "(attrs_primitives or hetero or simple_enum) and not (Base or AS_TUPLE)"),
+    "graphql-core": ("tests/benchmarks", "kitchen_sink or execute_basic_async"),
 }
 _WASTE = 1_000_000  # additions, over all the calls that one run of the suite makes
 _NO_PROFILES = {"drperf.toml": "explain-budget = '1ms'"}
@@ -125,15 +125,16 @@ def _functions_run(repo: Path, python: Path, suite: str, keyword: str) -> list[l
     ]
     env = os.environ | {"PYTHONPATH": f"{repo}/src:{repo.parent}", "PYTHONDONTWRITEBYTECODE": "1"}
     subprocess.run(command, cwd=repo, env=env, check=True, capture_output=True)
+    every, timed = (pstats.Stats(str(repo.with_name(name))).stats for name in ("all", "timed"))
     return [
         sorted(
-            (str(Path(file).relative_to(repo)), line, figures[1])
-            for (file, line, _), figures in pstats.Stats(str(repo.with_name(name))).stats.items()
+            (str(Path(file).relative_to(repo)), line, every.get((file, line, name), (1, 1))[1])
+            for file, line, name in places
             if file.startswith(f"{repo}/src/")
             and Path(file).is_file()
             and _function_at(ast.parse(Path(file).read_text()), line)
         )
-        for name in ("all", "timed")
+        for places in (every, timed)
     ]
 
 

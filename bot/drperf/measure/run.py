@@ -146,7 +146,10 @@ class Measuring:
 
     def _problems(self, suite_size: int) -> list[str]:
         settings, gpu, rows = self._settings, self._executor.gpu, self._ledger.rows()
-        skipped = endings.skipped_for_a_gpu(self._ledger)
+        # Benchmarks that were spared have no samples to show that they would have used the GPU.
+        spared = any((row.status, row.touched) == ("skipped", False) for row in rows)
+        may_use_gpu = spared and (self._executor.pool.used_gpu or not self._ledger.policy.surveys)
+        skipped = [] if may_use_gpu else endings.skipped_for_a_gpu(self._ledger)
         # A suite skips its GPU benchmarks when the driver is too old, and says no more.
         old_driver = gpu.unsuited_driver() if skipped else None
         faults = [old_driver] if old_driver else endings.runner_faults(rows, gpu.driver)
