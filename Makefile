@@ -40,7 +40,7 @@ test-gpu:
 pack-gpu:
 	$(ANY_PYTHON) tests/gpu/pack.py $(or $(FOR),3.12)
 
-# About twenty minutes. BENCH takes more options, such as "--clean 25 --tools drperf".
+# Half an hour or more. BENCH takes more options, such as "--clean 25 --tools drperf".
 bench: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks.accuracy $(BENCH)

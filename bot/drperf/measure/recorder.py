@@ -58,7 +58,7 @@ class Recorder:
         for reason, count in reasons.items():
             if reason:
                 yield f"The sides ran {plural(count, 'benchmark')} one at a time, because {reason}."
-        some_ran = any(row.status != "skipped" or row.touched is None for row in rows)
+        some_ran = any(not row.is_untimed for row in rows)
         if self.blank.settings.gpu and some_ran and not self._executor.pool.used_gpu:
             yield "A GPU was asked for, but no benchmark was seen to use it."
         yield from self._executor.gpu.notes

@@ -147,7 +147,7 @@ class Measuring:
     def _problems(self, suite_size: int) -> list[str]:
         settings, gpu, rows = self._settings, self._executor.gpu, self._ledger.rows()
         # Benchmarks that were spared have no samples to show that they would have used the GPU.
-        spared = any((row.status, row.touched) == ("skipped", False) for row in rows)
+        spared = any(row.is_untimed for row in rows)
         may_use_gpu = spared and (self._executor.pool.used_gpu or not self._ledger.policy.surveys)
         skipped = [] if may_use_gpu else endings.skipped_for_a_gpu(self._ledger)
         # A suite skips its GPU benchmarks when the driver is too old, and says no more.

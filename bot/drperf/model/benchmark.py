@@ -107,3 +107,8 @@ class Benchmark(Record):
     """The rule that this row stands for, with full ids."""
     explanation: Explanation | None = None
     """For a flagged benchmark."""
+
+    @property
+    def is_untimed(self) -> bool:
+        """Whether it was skipped only because the change cannot reach it."""
+        return self.touched is False and self.status == "skipped"

@@ -112,6 +112,6 @@ def conclude(results: Sequence[Result], problems: Sequence[str]) -> Conclusion:
 
 def _has_nothing_to_compare(results: Sequence[Result]) -> bool:
     """Benchmarks were spared as untouched, and no touched one is left without a word."""
-    spared = any((each.status, each.touched) == ("skipped", False) for each in results)
+    spared = any(each.is_untimed for each in results)
     touched = [each for each in results if each.touched or each.newly_skipped]
     return spared and all(each.status in ("added", "fixed", "removed") for each in touched)

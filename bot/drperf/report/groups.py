@@ -3,7 +3,7 @@
 from drperf.model import Report, Result, Verdict
 from drperf.report.failures import KINDS, kind_of
 from drperf.report.notable import shown_metrics
-from drperf.report.reach import is_spot_checked, is_untimed
+from drperf.report.reach import is_spot_checked
 
 # Each group and the tone that it is shown in, from the most important group to the dullest, which
 # a long comment drops first.
@@ -37,7 +37,7 @@ def group_results(report: Report) -> Groups:
             continue
         if regressed := result.regressed:
             groups["regressed"].append(result)
-        if is_untimed(result):
+        if result.is_untimed:
             groups["untouched"].append(result)
         elif result.status != "compared":
             groups[result.status].append(result)

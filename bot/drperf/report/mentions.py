@@ -11,7 +11,6 @@ from drperf.model import Report, Result
 from drperf.report.failures import kind_of
 from drperf.report.figures import figure
 from drperf.report.notable import is_unjudged
-from drperf.report.reach import is_untimed
 from drperf.text import one_line
 
 Namer = Callable[[str], str]
@@ -120,7 +119,7 @@ def is_news(row: Result) -> bool:
 
 
 def _skips_itself(row: Result) -> bool:
-    return row.status == "skipped" and not is_untimed(row)
+    return row.status == "skipped" and not row.is_untimed
 
 
 def _change_to(row: Result) -> str | None:

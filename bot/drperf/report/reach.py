@@ -4,11 +4,6 @@ from drperf.model import Report, Result
 from drperf.text import plural
 
 
-def is_untimed(row: Result) -> bool:
-    """Whether it was skipped only because the change cannot reach it."""
-    return row.touched is False and row.status == "skipped"
-
-
 def is_spot_checked(row: Result) -> bool:
     """Whether it got one short pair, whose figures are too rough to show a small change."""
     time = row.metrics.get("time")
@@ -66,7 +61,7 @@ def _missing_rows(report: Report) -> int:
 
 def _fates(untouched: list[Result]) -> dict[str, int]:
     """How many got each treatment, apart from being measured in full."""
-    untimed = sum(map(is_untimed, untouched))
+    untimed = sum(row.is_untimed for row in untouched)
     counts = {
         "got a short check": sum(map(is_spot_checked, untouched)),
         f"{'was' if untimed == 1 else 'were'} not timed": untimed,

@@ -3,7 +3,6 @@
 from drperf.github.state.acceptance import needs_acceptance
 from drperf.judge.doubt import doubted_unless_any_is_decided
 from drperf.model import Report, Result, conclude
-from drperf.report.reach import is_untimed
 from drperf.storage.shards import joint_coverage
 
 
@@ -16,7 +15,7 @@ def merge_rerun(earlier: Report | None, fresh: Report, keyword: str) -> Report:
         rows |= {
             name: row
             for name, row in measured.items()
-            if not (is_untimed(row) and name in rows and rows[name].status != "unmeasured")
+            if not (row.is_untimed and name in rows and rows[name].status != "unmeasured")
         }
         # A run that stopped short may have left rows with too few samples to show their regression.
         if fresh.problems:

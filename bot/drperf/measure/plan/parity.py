@@ -24,7 +24,7 @@ def next_for_rule(history: History[Rule], policy: Policy) -> Pair | Measurement:
     subject = history.subject
     if subject.rule is None:
         return rule_row(subject, note="It names a benchmark that is missing or did not load.")
-    spared = [row for row in subject.rows if (row.status, row.touched) == ("skipped", False)]
+    spared = [row for row in subject.rows if row.is_untimed]
     if spared and len(spared) == len(subject.rows):
         return rule_row(subject, "skipped", NOT_TIMED).model_copy(update={"touched": False})
     for row in subject.rows:
