@@ -102,7 +102,8 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
     )
     change = estimate(values, spread)
     # New fork servers are dear, and most early signs of a change are gone after one more pair.
-    in_sight = abs(change.centre) >= limit + (change.error if len(pairs) < _EARLY_PAIRS else 0)
+    errors = 2 if len(pairs) < FEWEST_PAIRS else 1 if len(pairs) < _EARLY_PAIRS else 0
+    in_sight = abs(change.centre) >= limit + errors * change.error
     if abs(change.centre) >= limit:
         values = _one_for_each_server(judged, values)
         change = estimate(values, spread)

@@ -39,7 +39,7 @@ class Recorder:
         self._threads: dict[threading.Thread, Any] = {}  # with their profilers
         self._counts: dict[threading.Thread, Counter[int]] = defaultdict(Counter)
         self._entered: list[CodeType] = []  # each new thread's first call, which turns its own on
-        self._compiled = False
+        self._compiled = self._is_paused = False
         self._read: list[object] = []  # code whose source text was asked for
 
     @property
@@ -64,14 +64,21 @@ class Recorder:
 
     def start(self) -> None:
         self._children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        self._displaced = sys.getprofile() is not None
-        self._profiler = _lsprof.Profiler()
+        self._displaced, self._profiler = False, _lsprof.Profiler()
         if not _SEES_ALL_THREADS:
             threading.setprofile(self._enter_thread)
-        try:
-            self._profiler.enable(subcalls=False, builtins=False)
-        except ValueError:  # another profiler is on
-            self._displaced = True
+        self._enable()
+
+    def pause(self) -> None:
+        """Until `resume`. It counts the calls that are under way as if they had returned."""
+        if self.is_on and (_SEES_ALL_THREADS or sys.getprofile() is self._profiler):
+            self._profiler.disable()
+            self._is_paused = True
+
+    def resume(self) -> None:
+        if self._is_paused:
+            self._is_paused = False
+            self._enable()
 
     def stop(self) -> Message:
         """The keys of a `Footprint`."""
@@ -109,6 +116,13 @@ class Recorder:
         gc.collect()
         system.call_libc("malloc_trim", 0)
         return {**found, "libraries": self._libraries(), "resident": system.anonymous_memory()}
+
+    def _enable(self) -> None:
+        self._displaced |= sys.getprofile() is not None
+        try:
+            self._profiler.enable(subcalls=False, builtins=False)
+        except ValueError:  # another profiler is on
+            self._displaced = True
 
     def _enter_thread(self, frame: FrameType, *_: object) -> None:
         profiler = _lsprof.Profiler()

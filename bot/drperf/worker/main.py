@@ -24,6 +24,7 @@ def main(orders_file: str) -> None:
     session = Session(orders, Channel(orders.request_fd, orders.reply_fd))
     shuffling.shuffle_objects()
     collector.install()
+    session.heavy_imports.install()
     if orders.footprints:
         session.recorder.watch_source()
         session.recorder.start()

@@ -19,6 +19,7 @@ from .channel import STACK, Channel, Message, Orders
 from .clock import Lap, Stopwatch, now
 from .exceptions import Skip, describe
 from .footprints import Recorder
+from .heavy_imports import HeavyImports
 from .libraries import Libraries
 from .probes import CallLog, Probes
 from .provenance import Provenance
@@ -45,6 +46,7 @@ class Session:
         self.probes: Probes  # made once the suite is loaded
         self.seconds_per_call: list[float] = []  # of the latest benchmark, block by block
         self.recorder = Recorder(orders.checkout)
+        self.heavy_imports = HeavyImports(self.recorder, orders.modules)
         self._records = False  # the open benchmark's footprint
         self._channel = channel
         self._provenance = Provenance(orders)
@@ -160,6 +162,7 @@ class Session:
     def _ready(self) -> None:
         found = self.found
         self.surroundings.loaded()
+        self.heavy_imports.remove()
         footprint = self.recorder.stop_after_imports() if self.recorder.is_on else None
         # Again, because pytest installs a handler of its own.
         system.dump_stack_on_signals(Path(self.orders.folder, STACK))

@@ -8,6 +8,7 @@ import select
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from .clock import Lap, Stopwatch, now
 _SOME_WORK = 0.0005  # CPU seconds; a pool takes less to go back to waiting
 _GLANCE, _PATIENCE = 0.0005, 0.05
 _EXECUTOR = "concurrent/futures/thread.py"
+_LATEST_PID = Path("/proc/sys/kernel/ns_last_pid")
 
 
 class Lookout(Stopwatch):
@@ -47,12 +49,12 @@ class Lookout(Stopwatch):
 class _Alive(NamedTuple):
     threads: dict[threading.Thread, float]  # with the CPU time that each has had
     tasks: set[Any]
-    pids: set[int]  # of the whole machine
+    processes: dict[int, bool]
 
     @classmethod
     def now(cls) -> _Alive:
         threads = {thread: _cpu(thread.native_id or 0) for thread in _other_threads()}
-        return cls(threads, _pending_tasks(), _pids())
+        return cls(threads, _pending_tasks(), _processes())
 
 
 def _count_at_work(before: _Alive, timed: float) -> int:
@@ -67,9 +69,10 @@ def _count_at_work(before: _Alive, timed: float) -> int:
     used = {thread.native_id or 0: cpu for thread, cpu in before.threads.items()}
     busy |= {each for each, cpu in used.items() if _cpu(each) - cpu > timed + _SOME_WORK}
     tasks = _pending_tasks() - before.tasks
-    pids = _pids()
-    busy |= {pid for pid in pids - before.pids if _is_live_child(pid)}
-    others = {thread.native_id or 0 for thread in threads} | set(filter(_is_in_session, pids))
+    processes = _processes()
+    busy |= {pid for pid in processes.keys() - before.processes.keys() if _is_live_child(pid)}
+    others = {thread.native_id or 0 for thread in threads}
+    others |= {pid for pid, in_session in processes.items() if in_session}
     return len(tasks) + len(busy) + len(_computing(others - busy))
 
 
@@ -117,11 +120,21 @@ def _pending_tasks() -> set[Any]:
         return set()
 
 
-def _pids() -> set[int]:
+def _processes() -> dict[int, bool]:
+    """The whole machine's, with whether each is in this session. Some may have ended."""
+    try:
+        latest: object = _LATEST_PID.read_bytes()
+    except OSError:
+        latest = object()
+    return _processes_up_to(latest)
+
+
+@lru_cache(maxsize=1)  # listing them takes as long as a quick block
+def _processes_up_to(latest: object) -> dict[int, bool]:
     with contextlib.suppress(OSError):
-        names = (entry.name for entry in os.scandir("/proc"))
-        return {int(name) for name in names if name.isdecimal()} - {os.getpid()}
-    return set()
+        pids = {int(entry.name) for entry in os.scandir("/proc") if entry.name.isdecimal()}
+        return {pid: _is_in_session(pid) for pid in pids - {os.getpid()}}
+    return {}
 
 
 def _is_in_session(pid: int) -> bool:

@@ -4,7 +4,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from drperf.judge.metrics import LEAKS
@@ -21,10 +21,13 @@ _SHORTEST_BLOCK = 0.0001  # below it, reading the clock dilutes the faster side'
 _LONGEST_BLOCK = 0.020
 _ROUNDS, _ROUNDS_WITHOUT_TURNS = 8, 20
 _BRIEF_ROUNDS, _BRIEF_TIME_PER_SIDE = 5, 0.04
-_THOROUGH_ROUNDS, _THOROUGH_TIME = 24, 0.15  # seconds on a side
+# A round of quick calls costs far less than the further pair that it may save.
+_CHEAP_ROUNDS, _CHEAP_TIME = 12, 0.04  # seconds on a side
+_THOROUGH_ROUNDS, _THOROUGH_TIME = 32, 0.15
 _ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
 _STALL, _SOME_STALLS = 1.4, 0.025  # a multiple of the usual block, and a share of the total
+_AROUND, _HALF_SPEED = 2, 2.1  # blocks on either side, and a multiple of the usual one
 _DEEPEST_STACK = 64
 _TIME_PER_SIDE = 2.0  # slow calls get fewer rounds
 _MOST_CALLS = 10**7
@@ -78,10 +81,10 @@ class Turns:
     def full_rounds(self, *, long: bool) -> int:
         affordable = math.ceil(_TIME_PER_SIDE / max(self.pace.block, 1e-6))
         usual = min(_ROUNDS if self._alternating else _ROUNDS_WITHOUT_TURNS, affordable)
-        if self._thorough:
-            usual = max(
-                usual, min(_THOROUGH_ROUNDS, int(_THOROUGH_TIME / max(self.pace.block, 1e-6)))
-            )
+        most, seconds = (
+            (_THOROUGH_ROUNDS, _THOROUGH_TIME) if self._thorough else (_CHEAP_ROUNDS, _CHEAP_TIME)
+        )
+        usual = max(usual, min(most, int(seconds / max(self.pace.block, 1e-6))))
         for calls, seconds in CALLS_FOR_STALLS.items() if long else ():
             if (for_stalls := math.ceil(calls / self.pace.calls)) * self.pace.block <= seconds:
                 return max(usual, for_stalls)
@@ -208,11 +211,20 @@ def is_steady(scanned: Scanned | None) -> bool:
     if scanned is None:
         return False
     usual = statistics.median(scanned.blocks)
-    stalls = sum(each - usual for each in scanned.blocks if each > _STALL * usual)
+    stalls = sum(_excesses(scanned.blocks, usual))
     keeps = any(
         name in LEAKS and cost.amount > LEAKS[name].floor for name, cost in scanned.costs.items()
     )
     return stalls <= _SOME_STALLS * sum(scanned.blocks) and not keeps
+
+
+def _excesses(blocks: Sequence[float], usual: float) -> Iterator[float]:
+    """A core runs at half speed while its other thread is busy, which slows a run of blocks."""
+    for place, block in enumerate(blocks):
+        if block > _STALL * usual:
+            around = statistics.median(blocks[max(0, place - _AROUND) : place + _AROUND + 1])
+            if block > min(_STALL * around, _HALF_SPEED * usual):
+                yield block - usual
 
 
 def calls_back_to_back(seconds: float) -> int:

@@ -126,9 +126,10 @@ class Process:
     def read_line(self, wait: float) -> bytes | None:
         """The next reply, if one comes within `wait` seconds. Sets `ending` if none ever will."""
         if b"\n" not in self._buffer and not self.ending:
+            has_data = self._poller.poll(wait * 1000)
             # Its children may hold the pipe open after it has died.
-            exited = self._child.poll() is not None
-            if self._poller.poll(0 if exited else wait * 1000):
+            exited = not has_data and self._child.poll() is not None
+            if has_data or (exited and self._poller.poll(0)):
                 data = os.read(self._replies, 2**16)
                 self._buffer += data
                 exited = not data
