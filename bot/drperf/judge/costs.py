@@ -68,7 +68,8 @@ def judge_first_call(samples: Sequence[CostSample], threshold: float, floor: flo
     if verdict and (found == [verdict] * 2 or found.count(verdict) >= FEWEST_PAIRS):
         return Finding(_first_call(close, _VERDICTS[verdict], threshold))
     suspect = close or [pair for pair, way in zip(usual, seen, strict=True) if way]
-    return _unconfirmed(samples, _first_call(suspect, "inconclusive", threshold))
+    quiet = not close and _majority(seen) != 1
+    return _unconfirmed(samples, _first_call(suspect, "inconclusive", threshold), quiet=quiet)
 
 
 def judge_leak(samples: Sequence[CostSample], threshold: float, floor: float) -> Finding:
@@ -78,8 +79,8 @@ def judge_leak(samples: Sequence[CostSample], threshold: float, floor: float) ->
     if close:  # bytes are counted exactly, so one long watch settles it
         return Finding(_leak(close, _VERDICTS[close[-1].direction(threshold, floor)], floor))
     floors = [floor * max(1, _STRAY_FLOORS / max(pair.head.calls, 1)) for pair in usual]
-    if _majority([pair.direction(threshold, f) for pair, f in zip(usual, floors, strict=True)]):
-        return _unconfirmed(samples, _leak(usual, "inconclusive", floor))
+    if way := _majority([p.direction(threshold, f) for p, f in zip(usual, floors, strict=True)]):
+        return _unconfirmed(samples, _leak(usual, "inconclusive", floor), quiet=way < 0)
     if rare := _kept_now_and_then(usual, threshold, floors):
         return _unconfirmed(samples, _leak(rare, "inconclusive", floor))
     both_grow = all(pair.head.amount > _WORTH_A_LOOK * floor for pair in usual)
@@ -115,10 +116,10 @@ def _has_failed(samples: Sequence[CostSample]) -> bool:
     return any(each.scrutiny and not (each.base and each.head) for each in samples)
 
 
-def _unconfirmed(samples: Sequence[CostSample], metric: Metric) -> Finding:
+def _unconfirmed(samples: Sequence[CostSample], metric: Metric, *, quiet: bool = False) -> Finding:
     if _has_failed(samples):
         return Finding(metric.model_copy(update={"note": _FAILED}))
-    return Finding(metric, "scrutiny")
+    return Finding(metric, "scrutiny", quiet=quiet)
 
 
 def _typical(pairs: Sequence[_Pair]) -> _Pair:

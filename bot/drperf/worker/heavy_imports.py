@@ -12,7 +12,7 @@ from types import ModuleType
 
 from .footprints import Recorder
 
-_HEAVY = frozenset({"torch", "numpy", "pytest"})
+_HEAVY = ("torch", "torch._dynamo", "torch.distributed.tensor", "sympy", "numpy", "pytest")
 
 
 class HeavyImports:
@@ -21,6 +21,7 @@ class HeavyImports:
     def __init__(self, recorder: Recorder, project: Iterable[str]) -> None:
         self._recorder = recorder
         self._project = {name.partition(".")[0] for name in project}
+        self._heavy = {name for name in _HEAVY if name.partition(".")[0] not in self._project}
         self._is_inside = False
 
     def install(self) -> None:
@@ -32,7 +33,7 @@ class HeavyImports:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name in self._project:  # a library may import it, as torch does optree
             self._recorder.resume()
-        elif name in _HEAVY and name not in sys.modules and not self._is_inside:
+        elif name in self._heavy and name not in sys.modules and not self._is_inside:
             return self._spec(name)
         return None
 

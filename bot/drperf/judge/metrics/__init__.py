@@ -3,7 +3,6 @@
 import pkgutil
 from importlib import import_module
 
-from drperf.judge.checking import as_checked
 from drperf.judge.directions import directed
 from drperf.judge.finding import Finding
 from drperf.judge.metrics.kinds import CostMetric, LeakMetric, MetricKind, PeakMetric, ValueMetric
@@ -58,8 +57,8 @@ def findings(
     only_figure = len(own) == 1 and not samples.get("time")
     for name, values in samples.items():
         kind = suites_own(name, values.unit) if name in own else METRICS[name]
-        found[name] = kind.judge(values, kind.threshold(thresholds, benchmark), suite_size)
-        found[name] = as_checked(found[name]) if spared else found[name]
+        judge = kind.check if spared else kind.judge
+        found[name] = judge(values, kind.threshold(thresholds, benchmark), suite_size)
         if name in own and (metric := found[name].metric):
             known = "higher" if values.higher_is_better else quantity_of(values.unit)[0].better
             shown = directed(

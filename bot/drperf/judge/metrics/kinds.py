@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from drperf.judge.checking import as_checked, check_time
 from drperf.judge.costs import judge_first_call, judge_leak
 from drperf.judge.finding import Finding
 from drperf.judge.gpu_time import judge_gpu_time
@@ -51,12 +52,19 @@ class MetricKind(ABC):
     def judge(self, samples: Any, threshold: float, suite_size: int) -> Finding:
         """The verdict so far, and whether more pairs are needed."""
 
+    def check(self, samples: Any, threshold: float, suite_size: int) -> Finding:
+        """The same for a benchmark that the change does not touch."""
+        return as_checked(self.judge(samples, threshold, suite_size))
+
 
 class TimeMetric(MetricKind):
     """Many blocks of calls in each process. The controller times them in turns, with no probe."""
 
     def judge(self, samples: tuple[TimeSample, ...], threshold: float, suite_size: int) -> Finding:
         return judge_time(samples, threshold, suite_size)
+
+    def check(self, samples: tuple[TimeSample, ...], threshold: float, suite_size: int) -> Finding:
+        return check_time(samples, threshold, suite_size)
 
 
 class GpuTimeMetric(MetricKind):

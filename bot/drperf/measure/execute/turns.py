@@ -136,7 +136,7 @@ class Turns:
         self, workers: Sequence[Worker], rounds: list[Round], stop_at: float
     ) -> list[Round] | None:
         """`rounds` and the rest of them, or `None` if it turns out that one core is not enough."""
-        pace, wanted = self.pace, self.rounds
+        pace = self.pace
         if pace.on_device and pace.calls > 1:
             # Blocks would otherwise meet work that comes every few calls at the same points in
             # every pair, and repeat one error.
@@ -146,8 +146,9 @@ class Turns:
             self._round(workers, pace.calls, self.core)  # warms the core's caches
         children_before = [worker.process.family.children_cpu() for worker in workers]
         while self._wants_more(rounds) and not (rounds and time.monotonic() > stop_at):
-            last = len(rounds) + 1 >= wanted
+            last = len(rounds) + 1 >= self.rounds
             rounds.append(self._round(workers, pace.calls, self.core, last=last))
+            self._note_cost(rounds[-1])
             if pace.on_device and _is_crowded(rounds[-1]):
                 self._chosen_core = None
         for i, worker in enumerate(workers):
@@ -155,6 +156,11 @@ class Turns:
             if not pace.parallel and _is_helped([blocks[i] for blocks in rounds], children):
                 return None
         return rounds
+
+    def _note_cost(self, blocks: Round) -> None:
+        """A stall in the block that set the pace would leave every pair with too few rounds."""
+        if (cost := _cost(blocks)) < self.pace.block / 2 and self.pace.block > _LONGEST_BLOCK:
+            self.pace = replace(self.pace, block=cost)
 
     def _wants_more(self, rounds: Sequence[Round]) -> bool:
         """A brief pair goes on while the sides seem to differ, which is cheaper than a new one."""
@@ -170,8 +176,7 @@ class Turns:
         calls, confirmed = 1, False
         while True:
             blocks = self._round(workers, calls, None, last=True)
-            # Time spent waiting for a core says nothing about the benchmark.
-            cost = max(block.elapsed - block.wall + block.net for block in blocks)
+            cost = _cost(blocks)
             timed = [max(block.net, 1e-9) for block in blocks]
             target = _PARALLEL_BLOCK if self.pace.parallel or self.pace.on_device else _BLOCK
             wanted = max(target / max(timed), _SHORTEST_BLOCK / min(timed))
@@ -229,6 +234,11 @@ def _excesses(blocks: Sequence[float], usual: float) -> Iterator[float]:
 
 def calls_back_to_back(seconds: float) -> int:
     return next((calls for longest, calls in _BACK_TO_BACK.items() if seconds <= longest), 1)
+
+
+def _cost(blocks: Round) -> float:
+    """The dearer side's seconds. Time spent waiting for a core says nothing about the benchmark."""
+    return max(block.elapsed - block.wall + block.net for block in blocks)
 
 
 def _is_crowded(blocks: Round) -> bool:

@@ -180,9 +180,10 @@ class Plugin:
         following = self._items.get(self._session.following or "")
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         trouble, self._trouble = self._trouble, None
+        if trouble and (departure := self._lockstep.departure_behind(trouble)):
+            self._session.report_departure(name, departure)
+        self._lockstep.begin("")  # or its arguments would lend their memory to the next one
         if trouble:
-            if departure := self._lockstep.departure_behind(trouble):
-                self._session.report_departure(name, departure)
             raise trouble
 
 
