@@ -25,6 +25,7 @@ KEPT_OUTPUT = 256 * 2**10
 _MOST_OUTPUT = 32 * 2**20
 _LONGEST_REPLY = 64 * 2**20
 _STACK_WAIT = 0.05
+_TRIES_FOR_A_LULL = 10  # in the output, since what comes just before a cut is lost
 
 
 @dataclass(frozen=True)
@@ -179,9 +180,7 @@ class Process:
     def cap_output(self) -> None:
         for file in (self._output, self._command_output):
             if os.fstat(file.fileno()).st_size > _MOST_OUTPUT:
-                tail = _tail(file)
-                file.truncate(0)
-                file.write(tail)
+                _keep_only_tail(file)
 
     def output(self) -> str:
         return _tail(self._output).decode(errors="replace")
@@ -241,3 +240,14 @@ def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[i
 def _tail(file: BinaryIO) -> bytes:
     start = max(0, os.fstat(file.fileno()).st_size - KEPT_OUTPUT)
     return os.pread(file.fileno(), KEPT_OUTPUT, start)
+
+
+def _keep_only_tail(file: BinaryIO) -> None:
+    """In this order, what is written during the slow cut comes after the tail, as it should."""
+    with Path(file.name).open("r+b", buffering=0) as in_place:  # `file` can only append
+        for _ in range(_TRIES_FOR_A_LULL):
+            size = os.fstat(file.fileno()).st_size
+            kept = os.pwrite(in_place.fileno(), _tail(file), 0)
+            if os.fstat(file.fileno()).st_size == size:
+                break
+        in_place.truncate(kept)
