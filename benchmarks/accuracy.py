@@ -47,7 +47,8 @@ def main() -> None:
         for number in range(max(getattr(args, kind) for kind in _PULL_REQUESTS)):
             kinds = [kind for kind in _PULL_REQUESTS if number < getattr(args, kind)]
             for suite, load, kind in itertools.product(args.suites, args.loads, kinds):
-                _run_trial(args, results, Path(scratch, suite), load, kind, number)
+                if (suite, kind) != ("quick", "slight"):
+                    _run_trial(args, results, Path(scratch, suite), load, kind, number)
     print_tables(_read(results))
 
 

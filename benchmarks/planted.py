@@ -1,7 +1,8 @@
 """A project with 20 mixed benchmarks, and pull requests whose true effect is known.
 
 Each benchmark repeats a unit of work 100 times. A planted change makes that 110, 105, 103 or 90,
-and a harmless edit writes `range(0, 100)`.
+and a harmless edit writes `range(0, 100)`. The quick suite has a fifth of the repeats, which is
+too few for a change of 3%.
 """
 
 import random
@@ -60,6 +61,7 @@ TORCH = {
     ),
 }
 SUITES = {"numpy": PYTHON | NUMPY | MORE_NUMPY, "torch": PYTHON | NUMPY | TORCH}
+SUITES["quick"] = SUITES["numpy"]
 
 _IMPORTS = """\
 import hashlib, json, pickle, re
@@ -127,7 +129,7 @@ def open_pull_request(repo: Path, suite: str, kind: str, rng: random.Random) -> 
 def _library(suite: str, changes: dict[str, int], unrelated: str, touched=()) -> str:
     parts = [_IMPORTS, "import torch\n" if suite == "torch" else "", unrelated]
     for name, (setup, unit) in SUITES[suite].items():
-        repeats = 100 + changes[name]
+        repeats = (100 + changes[name]) // (5 if suite == "quick" else 1)
         loop = f"for _ in range({'0, ' if name in touched else ''}{repeats}): {unit}"
         parts.append(f"{setup}\ndef run_{name}():\n    {loop}\n")
     return "".join(parts)

@@ -16,8 +16,9 @@ from pathlib import Path
 from benchmarks.planted import commit, git
 
 _FILE, _LINE = "tensordict/base.py", "    def _flatten_keys_outplace(self, separator, is_leaf):\n"
-# `torch.compile` touches what uses it, and the other two need servers or several processes.
-_ON_THE_CPU = "not compile and not redis and not distributed"
+# `torch.compile` touches what uses it, the next two need servers or several processes, and the
+# last two take `measure` longer than its budget.
+_ON_THE_CPU = "not compile and not redis and not distributed and not memmap and not collector"
 
 
 def main() -> None:
