@@ -241,3 +241,34 @@ def test_the_collector_sees_what_the_imports_made_if_the_benchmark_asks(tmp_path
             worker.open(f"bench/work.py::track_{benchmark}")
             frozen.append(worker.ask("close")["values"]["value"]["value"])
     assert frozen[0] > 1000 and frozen[1] == 0
+
+
+def test_a_tests_arguments_do_not_lend_their_memory_to_the_next(tmp_path, monkeypatch):
+    suite = """
+        def test_first(benchmark): benchmark(len, bytearray(b"x") * 40_000_000)
+        def test_second(benchmark): benchmark(len, bytearray(b"x") * 40_000_000)
+    """
+    write(tmp_path, {"code/bench/test_it.py": suite})
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    with closing(LiveWorker(tmp_path / "code", kind="pytest_kind")) as worker:
+        for name in ("first", "second"):
+            opened = worker.open(f"bench/test_it.py::test_{name}")
+            worker.ask("close")
+            assert round(opened["growth"] / 40_000_000) == 1
+
+
+def test_timed_calls_reuse_the_memory_that_they_free(tmp_path):
+    suite = """
+        import resource
+        faults = []
+        def time_it():
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            [b"x" * size for size in [24_000_000] * 4]
+            faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+        def track_faults(): return faults[-1] / faults[0]
+    """
+    write(tmp_path, {"code/bench/work.py": suite})
+    with closing(LiveWorker(tmp_path / "code")) as worker:
+        one_block(worker, "it", 3)
+        worker.open("bench/work.py::track_faults")
+        assert worker.ask("close")["values"]["value"]["value"] < 0.05

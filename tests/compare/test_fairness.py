@@ -88,12 +88,13 @@ class Taker:
     opened, facts = SimpleNamespace(once=False), None
     process = SimpleNamespace(family=SimpleNamespace(children_cpu=float))
 
-    def __init__(self, side, taken):
+    def __init__(self, side, taken, seconds=1):
         self.side, self._taken = side, taken
+        self._seconds = seconds * {"base": 1, "head": 2}[side]
 
     def run(self, calls, core, depth, *, last):
         self._taken.append(self.side)
-        times = dict.fromkeys(("elapsed", "wall", "net", "cpu"), {"base": 1, "head": 2}[self.side])
+        times = dict.fromkeys(("elapsed", "wall", "net", "cpu"), self._seconds)
         return Block(event="ran", calls=calls, helpers=0, **times)
 
 
@@ -104,3 +105,9 @@ def test_either_side_may_go_first_in_a_round_and_keeps_its_own_times(monkeypatch
     sample = turns.Turns(Pace(1, 0.002), long=True, alternating=True).take(workers, allowance=600)
     assert set(zip(taken[::2], taken[1::2], strict=True)) == {("base", "head"), ("head", "base")}
     assert (sample.base, sample.head) == ((1,) * 128, (2,) * 128)
+
+
+def test_a_stall_in_the_block_that_set_the_pace_does_not_cut_the_rounds():
+    workers = [Taker(side, [], seconds=0.1) for side in ("base", "head")]
+    pair = turns.Turns(Pace(1, 1.5), long=False, alternating=True)
+    assert (pair.rounds, len(pair.take(workers, allowance=600).head)) == (2, 8)

@@ -4,7 +4,7 @@ import pytest
 
 from in_process import compare
 from live_worker import bare_python
-from projects import make_repo
+from projects import make_repo, write
 
 LIBRARY = """
     import functools, itertools, pathlib, sqlite3, time
@@ -158,3 +158,28 @@ def test_a_function_that_comes_with_its_benchmark_is_covered(tmp_path, python):
     )
     coverage = outcome.report["coverage"]
     assert (outcome.status, coverage["changed"], coverage["covered"]) == (0, 2, 1)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"lib.py": "def size(): return {}\nimport numpy\nSIZE = size()"},
+        {
+            "lib.py": "import numpy\nSIZE = numpy.SIZE",
+            "plugin.py": "def size(): return {}",
+            "../path/numpy.py": "import plugin\nSIZE = plugin.size()",
+        },
+    ],
+    ids=["after it", "inside it"],
+)
+def test_what_the_project_runs_around_a_large_librarys_import_is_recorded(tmp_path, python, files):
+    write(tmp_path, {"path/numpy.py": files.get("../path/numpy.py", "")})
+    base, head = (
+        {name: text.format(size) for name, text in files.items() if not name.startswith("..")}
+        for size in (1, 9)
+    )
+    suite = "import gc, lib\ndef track_it(): return lib.SIZE * gc.isenabled()"
+    repo = make_repo(tmp_path / "repo", {**base, "benchmarks/it.py": suite}, head)
+    env = {"PYTHONPATH": str(tmp_path / "path")}
+    row = compare(repo, "--untouched", "skip", "--python", python, env=env).rows["track_it"]
+    assert row["touched"] and row["metrics"]["value"]["head"] == 9

@@ -7,8 +7,9 @@ from drperf.measure.plan.outcomes import Pace
 @pytest.mark.parametrize(
     ("calls", "block", "long", "rounds"),
     [
-        (1000, 0.002, True, 8),
-        (1, 0.002, False, 8),
+        (1000, 0.002, True, 12),
+        (1, 0.002, False, 12),
+        (1, 0.01, False, 8),
         (4, 0.002, True, 64),
         (1, 0.003, True, 128),
         (1, 0.02, True, 64),

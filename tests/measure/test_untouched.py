@@ -7,12 +7,13 @@ from outcomes import MIB, NAME, PASS, POLICY, failed, passes, play
 
 from drperf.impact.verdict import Reach
 from drperf.judge import judge
+from drperf.judge.metrics import findings
 from drperf.measure.execute.turns import is_steady
 from drperf.measure.plan.attempts import Check, Pair
 from drperf.measure.plan.history import Collected
 from drperf.measure.plan.outcomes import Measured, Surveyed
 from drperf.measure.workers.replies import Scanned
-from drperf.model import Cost, Measurement, Run, Settings
+from drperf.model import Cost, CostSample, Measurement, Run, Settings
 
 CHECK = replace(POLICY, untouched="check", surveys=True)
 SKIP, MEASURE = (replace(CHECK, untouched=mode) for mode in ("skip", "measure"))
@@ -55,6 +56,27 @@ def test_what_stays_suspicious_is_measured_until_it_is_flagged(figures):
 def test_a_suspicion_that_was_noise_ends_with_the_next_pair():
     _, attempts = play(checked((0.01, 0.0108)), then=passes((0.01, 0.0097)), policy=CHECK)
     assert [pair.long for pair in attempts[1:]] == [False]
+
+
+@pytest.mark.parametrize("luck", [0.16, 6])
+def test_one_level_pair_ends_a_suspicion_however_gross(luck):
+    row, _ = play(checked((0.01, 0.01 * luck)), PASS, policy=CHECK)
+    time = report(row).benchmarks[0].metrics["time"]
+    assert (time.verdict, time.ratio) == ("unchanged", 1)
+
+
+def test_a_pair_that_is_only_less_slow_does_not_end_it():
+    slower = passes((0.01, 0.012))
+    row, _ = play(checked((0.01, 0.012)), passes((0.01, 0.0105)), then=slower, policy=CHECK)
+    assert report(row).conclusion == "fail"
+
+
+@pytest.mark.parametrize(("name", "amount"), [("first_call", 3), ("leak", 10**6)])
+@pytest.mark.parametrize(("dearer", "needs"), [("base", None), ("head", "scrutiny")])
+def test_only_a_cost_for_the_worse_gets_a_closer_look(name, amount, dearer, needs):
+    costs = {side: Cost(amount=amount * (side == dearer), calls=50) for side in ("base", "head")}
+    found = findings(NAME, {name: (CostSample(**costs),)}, POLICY.thresholds, 20, spared=True)
+    assert found[name].needs == needs
 
 
 @pytest.mark.parametrize(("side", "pairs"), [("base", 1), ("head", 3)])
@@ -115,7 +137,14 @@ def test_both_sides_make_a_long_pair_unless_head_is_steady_and_unchanged(ratio, 
 
 @pytest.mark.parametrize(
     ("blocks", "kept", "steady"),
-    [([1, 1.3] * 50, 0, True), ([1] * 99 + [5], 0, False), ([1] * 100, 10**6, False)],
+    [
+        ([1, 1.3] * 50, 0, True),
+        ([1] * 70 + [1.7] * 30, 0, True),  # the core's other thread has become busy
+        ([1] * 99 + [5], 0, False),
+        (([1] * 9 + [1.7]) * 10, 0, False),
+        ([1] * 90 + [3] * 10, 0, False),
+        ([1] * 100, 10**6, False),
+    ],
 )
 def test_head_is_steady_with_no_stall_and_no_leak(blocks, kept, steady):
     assert is_steady(Scanned(blocks=blocks, costs={"leak": Cost(amount=kept)})) == steady

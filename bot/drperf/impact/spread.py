@@ -119,7 +119,7 @@ class Spread:
         if (function := self._functions.get(key)) is None:
             return
         on_import = key in self._ran_on_import
-        if on_import and self._effects.of_function(function):
+        if on_import and (self._effects.of_function(function) or self._is_hook(function)):
             self.everything = self.everything or key.file
         on_import |= key in self._compiled
         if on_import or (function.is_replaced and not function.is_method and not function.outer):
@@ -129,6 +129,16 @@ class Spread:
                 else {function.top}
             ):
                 self._taint(key.file, name, cause or _changed(key.name, key.file))
+
+    def _is_hook(self, function: Function) -> bool:
+        """Whether no loaded code names it. Then a library called it, and has what it made."""
+        pieces = [
+            *(each.body for each in self._functions.values()),
+            *(each.piece for outline in self._outlines.values() for each in outline.statements),
+        ]
+        return not function.outer and not any(
+            function.top in piece.globals or function.top in piece.attributes for piece in pieces
+        )
 
     def _taint(self, file: str, name: str, cause: str) -> None:
         self._globals[file].setdefault(name, cause)
