@@ -257,18 +257,21 @@ def test_a_tests_arguments_do_not_lend_their_memory_to_the_next(tmp_path, monkey
             assert round(opened["growth"] / 40_000_000) == 1
 
 
-def test_timed_calls_reuse_the_memory_that_they_free(tmp_path):
-    suite = """
-        import resource
-        faults = []
-        def time_it():
-            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-            [b"x" * size for size in [24_000_000] * 4]
-            faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-        def track_faults(): return faults[-1] / faults[0]
+@pytest.mark.parametrize(
+    "importing", ["import numpy", "Thread(target=__import__, args=['numpy']).start()"]
+)
+def test_garbage_from_around_a_large_librarys_import_is_collected(tmp_path, importing):
+    suite = f"""
+        import gc, weakref
+        from threading import Thread
+        def load():
+            def cycle(): cycle
+            {importing}
+            return weakref.ref(cycle)
+        garbage = load()
+        def track_it(): return int(garbage() is None and gc.isenabled())
     """
-    write(tmp_path, {"code/bench/work.py": suite})
+    write(tmp_path, {"code/bench/work.py": suite, "code/numpy.py": "import time; time.sleep(0.2)"})
     with closing(LiveWorker(tmp_path / "code")) as worker:
-        one_block(worker, "it", 3)
-        worker.open("bench/work.py::track_faults")
-        assert worker.ask("close")["values"]["value"]["value"] < 0.05
+        worker.open("bench/work.py::track_it")
+        assert worker.ask("close")["values"]["value"]["value"] == 1

@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from itertools import cycle
 from types import SimpleNamespace
 
 import pytest
@@ -88,13 +89,13 @@ class Taker:
     opened, facts = SimpleNamespace(once=False), None
     process = SimpleNamespace(family=SimpleNamespace(children_cpu=float))
 
-    def __init__(self, side, taken, seconds=1):
+    def __init__(self, side, taken, seconds=(1,)):
         self.side, self._taken = side, taken
-        self._seconds = seconds * {"base": 1, "head": 2}[side]
+        self._seconds = cycle(each * {"base": 1, "head": 2}[side] for each in seconds)
 
     def run(self, calls, core, depth, *, last):
         self._taken.append(self.side)
-        times = dict.fromkeys(("elapsed", "wall", "net", "cpu"), self._seconds)
+        times = dict.fromkeys(("elapsed", "wall", "net", "cpu"), next(self._seconds))
         return Block(event="ran", calls=calls, helpers=0, **times)
 
 
@@ -108,6 +109,13 @@ def test_either_side_may_go_first_in_a_round_and_keeps_its_own_times(monkeypatch
 
 
 def test_a_stall_in_the_block_that_set_the_pace_does_not_cut_the_rounds():
-    workers = [Taker(side, [], seconds=0.1) for side in ("base", "head")]
+    workers = [Taker(side, [], seconds=(0.1,)) for side in ("base", "head")]
     pair = turns.Turns(Pace(1, 1.5), long=False, alternating=True)
     assert (pair.rounds, len(pair.take(workers, allowance=600).head)) == (2, 8)
+
+
+def test_a_cheap_block_among_dear_ones_does_not_lengthen_the_scan():
+    workers = [Taker(side, [], seconds=(0.2, 0.0001)) for side in ("base", "head")]
+    pair = turns.Turns(Pace(1, 0.4), long=True, alternating=True, may_scan=True)
+    pair.take(workers, allowance=600)
+    assert pair.full_rounds(long=True) == 20

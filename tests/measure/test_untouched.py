@@ -65,6 +65,19 @@ def test_one_level_pair_ends_a_suspicion_however_gross(luck):
     assert (time.verdict, time.ratio) == ("unchanged", 1)
 
 
+def test_a_level_pair_does_not_outweigh_two_that_were_grossly_slower():
+    slower = passes((0.01, 0.02))
+    row, _ = play(checked((0.01, 0.02)), slower, PASS, then=slower, policy=CHECK)
+    assert report(row).conclusion == "fail"
+
+
+@pytest.mark.parametrize(("first", "needs"), [(0.5, None), (30, "scrutiny")])
+def test_a_first_call_that_only_the_first_pair_pays_for_must_be_gross(first, needs):
+    pairs = [CostSample(base=Cost(amount=0.1), head=Cost(amount=head)) for head in (first, 0.1)]
+    found = findings(NAME, {"first_call": pairs}, POLICY.thresholds, 20, spared=True)
+    assert found["first_call"].needs == needs
+
+
 def test_a_pair_that_is_only_less_slow_does_not_end_it():
     slower = passes((0.01, 0.012))
     row, _ = play(checked((0.01, 0.012)), passes((0.01, 0.0105)), then=slower, policy=CHECK)
@@ -143,6 +156,7 @@ def test_both_sides_make_a_long_pair_unless_head_is_steady_and_unchanged(ratio, 
         ([1] * 99 + [5], 0, False),
         (([1] * 9 + [1.7]) * 10, 0, False),
         ([1] * 90 + [3] * 10, 0, False),
+        (([1] * 6 + [2] * 4) * 10, 0, False),
         ([1] * 100, 10**6, False),
     ],
 )

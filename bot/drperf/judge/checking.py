@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from drperf.judge.finding import Finding
+from drperf.judge.rule import DOUBT_FACTOR
 from drperf.judge.timing import judge_time
 from drperf.model import TimeSample
 
@@ -20,9 +21,12 @@ def as_checked(found: Finding) -> Finding:
 
 
 def check_time(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> Finding:
-    """A gross change shows in every pair, so one that is within the threshold settles it."""
+    """A gross change shows in most pairs. If it does not, one within the threshold settles it."""
     found = as_checked(judge_time(samples, threshold, suite_size))
     if not (samples[1:] and found.metric and found.metric.verdict == "inconclusive"):
+        return found
+    gross = 1 + DOUBT_FACTOR * threshold
+    if 2 * sum(sum(each.head) > gross * sum(each.base) for each in samples) > len(samples):
         return found
     alone = as_checked(judge_time(samples[-1:], threshold, suite_size))
     is_level = alone.metric and alone.metric.magnitude < 1 + threshold

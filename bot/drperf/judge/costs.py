@@ -20,6 +20,7 @@ _FAILED = "It did not run in a process of its own, so the change is unconfirmed.
 # What makes every call slower makes the first slower by about as much, or by up to this multiple.
 _COLD_CALL = 1.5
 _MOSTLY = 0.6
+_BEYOND_NOISE = 10  # times base's first call; fresh pages can make one several times as slow
 # How first calls differ between processes. A short one is mostly page faults, and varies more.
 _SPREAD, _SHORT_CALL_SPREAD = 0.1, 0.4
 _SHORT_CALL, _INSTANT = 0.01, 1e-12  # seconds
@@ -68,7 +69,8 @@ def judge_first_call(samples: Sequence[CostSample], threshold: float, floor: flo
     if verdict and (found == [verdict] * 2 or found.count(verdict) >= FEWEST_PAIRS):
         return Finding(_first_call(close, _VERDICTS[verdict], threshold))
     suspect = close or [pair for pair, way in zip(usual, seen, strict=True) if way]
-    quiet = not close and _majority(seen) != 1
+    compiles = seen[0] == 1 and usual[0].head.amount > _BEYOND_NOISE * usual[0].base.amount
+    quiet = not (close or compiles) and _majority(seen) != 1
     return _unconfirmed(samples, _first_call(suspect, "inconclusive", threshold), quiet=quiet)
 
 

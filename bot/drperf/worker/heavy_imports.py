@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib.util
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -31,10 +32,11 @@ class HeavyImports:
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name in self._project:  # a library may import it, as torch does optree
+        if name.partition(".")[0] in self._project:  # a library may import it, as torch does optree
             self._recorder.resume()
         elif name in self._heavy and name not in sys.modules and not self._is_inside:
-            return self._spec(name)
+            # Both switches are the whole process's.
+            return self._spec(name) if threading.active_count() == 1 else None
         return None
 
     def _spec(self, name: str) -> ModuleSpec | None:
@@ -44,7 +46,8 @@ class HeavyImports:
             spec = importlib.util.find_spec(name)
         finally:
             self._is_inside = False
-        if spec and type(loader := spec.loader) is SourceFileLoader:
+        loader = spec.loader if spec else None
+        if type(loader) is SourceFileLoader and "exec_module" not in vars(loader):
 
             def exec_module(module: ModuleType) -> None:
                 del loader.exec_module
@@ -64,7 +67,8 @@ class HeavyImports:
         finally:
             self._recorder.resume()
             self._is_inside = False
-            if collects:
-                gc.collect()
+            if not gc.get_freeze_count():  # so that all is old, and no young collection walks it
                 gc.freeze()
+                gc.unfreeze()
+            if collects:
                 gc.enable()

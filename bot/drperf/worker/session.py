@@ -167,7 +167,8 @@ class Session:
         # Again, because pytest installs a handler of its own.
         system.dump_stack_on_signals(Path(self.orders.folder, STACK))
         foreign = self._provenance.foreign_modules()
-        gc.collect()
+        if not footprint:  # or else taking it has done so
+            gc.collect()
         gc.freeze()
         self.probes = Probes()
         loaded = (name for name in _REPORTED_PACKAGES if name in sys.modules)

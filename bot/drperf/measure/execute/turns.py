@@ -4,8 +4,9 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from drperf.judge.metrics import LEAKS
 from drperf.judge.timing import CALLS_FOR_STALLS
@@ -27,7 +28,7 @@ _THOROUGH_ROUNDS, _THOROUGH_TIME = 32, 0.15
 _ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
 _STALL, _SOME_STALLS = 1.4, 0.025  # a multiple of the usual block, and a share of the total
-_AROUND, _HALF_SPEED = 2, 2.1  # blocks on either side, and a multiple of the usual one
+_FEW_STRETCHES, _STRETCH, _HALF_SPEED = 3, 3, 2.1  # a count, blocks, and a multiple of the usual
 _DEEPEST_STACK = 64
 _TIME_PER_SIDE = 2.0  # slow calls get fewer rounds
 _MOST_CALLS = 10**7
@@ -148,7 +149,7 @@ class Turns:
         while self._wants_more(rounds) and not (rounds and time.monotonic() > stop_at):
             last = len(rounds) + 1 >= self.rounds
             rounds.append(self._round(workers, pace.calls, self.core, last=last))
-            self._note_cost(rounds[-1])
+            self._note_cost(rounds, pace.block)
             if pace.on_device and _is_crowded(rounds[-1]):
                 self._chosen_core = None
         for i, worker in enumerate(workers):
@@ -157,10 +158,11 @@ class Turns:
                 return None
         return rounds
 
-    def _note_cost(self, blocks: Round) -> None:
+    def _note_cost(self, rounds: Sequence[Round], known: float) -> None:
         """A stall in the block that set the pace would leave every pair with too few rounds."""
-        if (cost := _cost(blocks)) < self.pace.block / 2 and self.pace.block > _LONGEST_BLOCK:
-            self.pace = replace(self.pace, block=cost)
+        if known > _LONGEST_BLOCK and rounds[1:]:
+            cost = statistics.fmean(sorted(map(_cost, rounds))[:-1])
+            self.pace = replace(self.pace, block=cost if cost < known / 2 else known)
 
     def _wants_more(self, rounds: Sequence[Round]) -> bool:
         """A brief pair goes on while the sides seem to differ, which is cheaper than a new one."""
@@ -216,20 +218,19 @@ def is_steady(scanned: Scanned | None) -> bool:
     if scanned is None:
         return False
     usual = statistics.median(scanned.blocks)
-    stalls = sum(_excesses(scanned.blocks, usual))
+    stalls = sum(each - usual for each in _stalls(scanned.blocks, usual))
     keeps = any(
         name in LEAKS and cost.amount > LEAKS[name].floor for name, cost in scanned.costs.items()
     )
     return stalls <= _SOME_STALLS * sum(scanned.blocks) and not keeps
 
 
-def _excesses(blocks: Sequence[float], usual: float) -> Iterator[float]:
-    """A core runs at half speed while its other thread is busy, which slows a run of blocks."""
-    for place, block in enumerate(blocks):
-        if block > _STALL * usual:
-            around = statistics.median(blocks[max(0, place - _AROUND) : place + _AROUND + 1])
-            if block > min(_STALL * around, _HALF_SPEED * usual):
-                yield block - usual
+def _stalls(blocks: Sequence[float], usual: float) -> list[float]:
+    """The slow blocks, but for a few stretches in which the core's other thread was busy."""
+    runs = [list(run) for slow, run in groupby(blocks, lambda each: each > _STALL * usual) if slow]
+    busy = [run for run in runs if len(run) >= _STRETCH and max(run) <= _HALF_SPEED * usual]
+    excused = busy if len(busy) <= _FEW_STRETCHES else []
+    return [block for run in runs if run not in excused for block in run]
 
 
 def calls_back_to_back(seconds: float) -> int:

@@ -13,7 +13,6 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _SOME_MEMORY = 2**20
 _HELD_OVER = 2 * 2**20  # half of the least change that is flagged
 _GLIBC_FIRST_THRESHOLD, _GLIBC_LAST_THRESHOLD = 128 * 2**10, 32 * 2**20
-_KEPT_FREE = 512 * 2**20
 
 
 class HostMemory(Probe):
@@ -58,10 +57,9 @@ class HostMemory(Probe):
         """Put glibc's allocator where a long-lived process ends up.
 
         Left alone it adapts to the largest block freed so far, so a change to one benchmark
-        would alter the speed of the next. It also hands freed memory back or not, according to
-        what happens to lie above it, which can make equal code seven times as slow.
+        would alter the speed of the next.
         """
-        _tune_allocator(_GLIBC_LAST_THRESHOLD, kept=_KEPT_FREE)
+        _tune_allocator(_GLIBC_LAST_THRESHOLD)
 
     def for_ready(self) -> Message:
         return {"resets_peak": self._resets_peak}
@@ -92,9 +90,9 @@ def _in_use() -> int:
     return memory_status("VmRSS")
 
 
-def _tune_allocator(threshold: int, kept: int = 2 * _GLIBC_FIRST_THRESHOLD) -> None:
+def _tune_allocator(threshold: int) -> None:
     call_libc("mallopt", _M_MMAP_THRESHOLD, threshold)
-    call_libc("mallopt", _M_TRIM_THRESHOLD, kept)
+    call_libc("mallopt", _M_TRIM_THRESHOLD, 2 * threshold)
 
 
 def _reset_peak() -> bool:
