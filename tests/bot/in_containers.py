@@ -243,6 +243,23 @@ def test_a_regression_fails_the_job_and_leaves_the_runners_own_files(github, job
     assert {path.stat().st_uid for path in opened.temp.rglob("*")} == {os.getuid()}
 
 
+def test_bases_build_is_kept_where_a_pull_request_cannot_write(
+    github, job, action, tmp_path, capfd
+):
+    conftest = "import os\nassert not os.access(os.environ['DRPERF_BASE_BUILDS'], os.W_OK)"
+    files = {"drperf.toml": 'build = "sh make.sh"', "make.sh": "echo > made"}
+    github.commit(tiny_library.BASE | files | {"benchmarks/conftest.py": conftest})
+    kept = []
+    for _ in range(2):
+        opened = job(github.open_pull(tiny_library.SLOWER), http=True)
+        opened.environ["RUNNER_TOOL_CACHE"] = str(tmp_path)
+        assert run_steps(action, opened, {}) == [0] * 6
+        assert opened.outputs["conclusion"] == "fail"
+        assert "Using an earlier build of base" in "".join(capfd.readouterr())
+        kept.append({path: path.read_bytes() for path in tmp_path.glob("drperf/*/builds/*.zip")})
+    assert len(kept[0]) == 1 and kept[1] == kept[0]
+
+
 @pytest.mark.parametrize(
     ("inputs", "reason"),
     [
