@@ -87,3 +87,25 @@ def test_an_older_python_is_refused(tmp_path, version):
     outcome = compare(make_repo(tmp_path / "repo", BASE, HEAD), "--python", python(version))
     assert outcome.status == 2
     assert "3.9 or later" in outcome.stderr
+
+
+THREAD_UNWINDS = """
+import sys, threading
+sys.path.insert(0, sys.argv[1])
+from drperf.worker.footprints import Recorder
+deep, go = threading.Event(), threading.Event()
+def wait(depth): wait(depth - 1) if depth else (deep.set(), go.wait())
+def run(): go.set(); thread.join()
+thread = threading.Thread(target=wait, args=[20])
+thread.start(); deep.wait()
+recorder = Recorder(sys.argv[2])
+recorder.start(); run()
+print([name for _, name in recorder.stop()["functions"]["it.py"]])
+"""
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+def test_a_call_is_recorded_while_another_thread_returns_from_older_ones(tmp_path, version):
+    write(tmp_path, {"it.py": THREAD_UNWINDS})
+    command = [python(version), "-B", tmp_path / "it.py", PACKAGE.parent, tmp_path]
+    assert "'run'" in subprocess.check_output(command, text=True)

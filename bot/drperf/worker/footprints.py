@@ -123,6 +123,20 @@ class Recorder:
             self._profiler.enable(subcalls=False, builtins=False)
         except ValueError:  # another profiler is on
             self._displaced = True
+        else:
+            if _SEES_ALL_THREADS:
+                self._enter_running_calls()
+
+    def _enter_running_calls(self) -> None:
+        """All threads share one stack, and a return that finds it empty is not counted.
+
+        So each call that is under way needs a place on it, or its return would take another's.
+        """
+        if enter := getattr(self._profiler, "_pystart_callback", None):
+            for _ in list(_running()):
+                enter(_running.__code__, 0)
+        else:
+            self._displaced |= threading.active_count() > 1
 
     def _enter_thread(self, frame: FrameType, *_: object) -> None:
         profiler = _lsprof.Profiler()
