@@ -87,16 +87,16 @@ class Taker:
     """A worker that notes its turns."""
 
     opened, facts = SimpleNamespace(once=False), None
-    process = SimpleNamespace(family=SimpleNamespace(children_cpu=float))
+    process = SimpleNamespace(family=SimpleNamespace(children_cpu=float), pause=float)
 
-    def __init__(self, side, taken, seconds=(1,)):
-        self.side, self._taken = side, taken
+    def __init__(self, side, taken, seconds=(1,), helpers=0):
+        self.side, self._taken, self._helpers = side, taken, helpers
         self._seconds = cycle(each * {"base": 1, "head": 2}[side] for each in seconds)
 
     def run(self, calls, core, depth, *, last):
         self._taken.append(self.side)
         times = dict.fromkeys(("elapsed", "wall", "net", "cpu"), next(self._seconds))
-        return Block(event="ran", calls=calls, helpers=0, **times)
+        return Block(event="ran", calls=calls, helpers=self._helpers, **times)
 
 
 def test_either_side_may_go_first_in_a_round_and_keeps_its_own_times(monkeypatch):
@@ -119,3 +119,14 @@ def test_a_cheap_block_among_dear_ones_does_not_lengthen_the_scan():
     pair = turns.Turns(Pace(1, 0.4), long=True, alternating=True, may_scan=True)
     pair.take(workers, allowance=600)
     assert pair.full_rounds(long=True) == 20
+
+
+@pytest.mark.parametrize("helpers", [0, 1])
+def test_only_a_benchmark_found_to_use_several_cores_waits_for_them(helpers):
+    taken = []
+    workers = [Taker(side, taken, (0.01,), helpers) for side in ("base", "head")]
+    pair = turns.Turns(
+        Pace(), long=False, alternating=True, free_cores=lambda: taken.append("wait")
+    )
+    pair.take(workers, allowance=600)
+    assert ("wait" in taken) == bool(helpers)

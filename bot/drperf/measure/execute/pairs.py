@@ -76,14 +76,14 @@ class PairRunner:
             brief=pair.brief,
             may_scan=pair.first,
             thorough=pair.thorough,
+            free_cores=partial(self._pool.launcher.wait_for_spares, limits.deadline),
         )
         self._surveying = surveying = (
             Surveying(self._impact, self._retries, pair.survey) if pair.survey else None
         )
         workers = [] if pair.own_processes else self._start(self._pool.shared, pair, trees, limits)
-        if pair.pace.parallel:
-            self._pool.launcher.wait_for_spares(limits.deadline)
-        elif workers and not (pair.brief or (pair.survey and pair.survey.untouched == "skip")):
+        may_end_here = pair.brief or (pair.survey and pair.survey.untouched == "skip")
+        if workers and not (may_end_here or pair.pace.parallel):
             self._pool.prepare_quick_starts()
         began = time.monotonic()
         if pair.own_processes:

@@ -4,7 +4,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -54,8 +54,13 @@ class Turns:
         brief: bool = False,
         may_scan: bool = False,
         thorough: bool = False,
+        free_cores: Callable[[], None] = lambda: None,
     ) -> None:
-        """With `may_scan`, head alone makes the calls that only a `long` pair has, if it can."""
+        """With `may_scan`, head alone makes the calls that only a `long` pair has, if it can.
+
+        `free_cores` waits until nothing else of ours is running.
+        """
+        self._free_cores = free_cores
         self.pace = pace
         self._may_scan, self._thorough = may_scan and alternating, thorough
         self.long, self.brief = long, brief
@@ -200,6 +205,8 @@ class Turns:
     def _round(
         self, workers: Sequence[Worker], calls: int, core: int | None, *, last: bool = False
     ) -> Round:
+        if self.pace.parallel:
+            self._free_cores()
         blocks = {}
         depth = random.randrange(_DEEPEST_STACK)
         for worker in random.sample(workers, len(workers)):
