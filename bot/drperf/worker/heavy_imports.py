@@ -1,4 +1,4 @@
-"""Importing the large libraries with the collector and the recorder off, in half the time."""
+"""Importing the large libraries with the collector and the recorder off, which both slow that."""
 
 from __future__ import annotations
 
