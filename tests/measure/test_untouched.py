@@ -152,7 +152,7 @@ def test_both_sides_make_a_long_pair_unless_head_is_steady_and_unchanged(ratio, 
     ("blocks", "kept", "steady"),
     [
         ([1, 1.3] * 50, 0, True),
-        ([1] * 70 + [1.7] * 30, 0, True),  # the core's other thread has become busy
+        ([1] * 70 + [1.7] * 30, 0, False),  # a busy machine, or a cache that has filled up
         ([1] * 99 + [5], 0, False),
         (([1] * 9 + [1.7]) * 10, 0, False),
         ([1] * 90 + [3] * 10, 0, False),

@@ -6,7 +6,6 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from drperf.judge.metrics import LEAKS
 from drperf.judge.timing import CALLS_FOR_STALLS
@@ -28,7 +27,6 @@ _THOROUGH_ROUNDS, _THOROUGH_TIME = 32, 0.15
 _ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
 _STALL, _SOME_STALLS = 1.4, 0.025  # a multiple of the usual block, and a share of the total
-_FEW_STRETCHES, _STRETCH, _HALF_SPEED = 3, 3, 2.1  # a count, blocks, and a multiple of the usual
 _DEEPEST_STACK = 64
 _TIME_PER_SIDE = 2.0  # slow calls get fewer rounds
 _MOST_CALLS = 10**7
@@ -225,19 +223,11 @@ def is_steady(scanned: Scanned | None) -> bool:
     if scanned is None:
         return False
     usual = statistics.median(scanned.blocks)
-    stalls = sum(each - usual for each in _stalls(scanned.blocks, usual))
+    stalls = sum(each - usual for each in scanned.blocks if each > _STALL * usual)
     keeps = any(
         name in LEAKS and cost.amount > LEAKS[name].floor for name, cost in scanned.costs.items()
     )
     return stalls <= _SOME_STALLS * sum(scanned.blocks) and not keeps
-
-
-def _stalls(blocks: Sequence[float], usual: float) -> list[float]:
-    """The slow blocks, but for a few stretches in which the core's other thread was busy."""
-    runs = [list(run) for slow, run in groupby(blocks, lambda each: each > _STALL * usual) if slow]
-    busy = [run for run in runs if len(run) >= _STRETCH and max(run) <= _HALF_SPEED * usual]
-    excused = busy if len(busy) <= _FEW_STRETCHES else []
-    return [block for run in runs if run not in excused for block in run]
 
 
 def calls_back_to_back(seconds: float) -> int:
