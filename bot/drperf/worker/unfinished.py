@@ -121,7 +121,7 @@ def _pending_tasks() -> set[Any]:
 
 
 def _processes() -> dict[int, bool]:
-    """The whole machine's, with whether each is in this session. Some may have ended."""
+    """The whole machine's, with whether the worker leads each. Some may have ended."""
     try:
         latest: object = _LATEST_PID.read_bytes()
     except OSError:
