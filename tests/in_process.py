@@ -23,6 +23,7 @@ from drperf.workspace.checkouts import check_out_sides
 from drperf.workspace.git import open_repository
 from drperf.workspace.git.revisions import resolve_revisions
 from drperf.workspace.prepare import prepare_workspace
+from drperf.workspace.project.contents import Contents
 from drperf.workspace.project.suite import find_suites
 from projects import GROSS, Outcome
 
@@ -71,7 +72,7 @@ def prepare(path, *revisions, python=sys.executable, suites=(), env=(), **option
     found = find_suites([checkouts.head, checkouts.base], suites)
     options = InstallOptions(str(python), checkouts.scratch / "logs", **options)
     with mock.patch.dict(os.environ, env):
-        return prepare_workspace(checkouts, found, (), options)
+        return prepare_workspace(checkouts, Contents(found), (), options)
 
 
 @contextlib.contextmanager

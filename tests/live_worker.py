@@ -33,6 +33,7 @@ class LiveWorker:
             "sources": {kind: [("bench", "bench")]},
             "keyword": None,
             "departures": {},
+            "scripts": {},
         }
         command = [sys.executable, package / "startup/drperf_launch.py", home / "pyc"]
         env = scrubbed_environment() | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}

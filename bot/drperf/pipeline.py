@@ -1,12 +1,16 @@
 """From two revisions to a measured run. Judging and reporting follow from the run alone."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from drperf import storage
 from drperf.config import Config
+from drperf.measure.execute.listing import list_head
 from drperf.measure.execute.logs import LOGS
+from drperf.measure.plan.subjects import Listing
 from drperf.measure.progress import Progress
 from drperf.measure.run import Measuring
 from drperf.model import Run, Shard
@@ -18,8 +22,8 @@ from drperf.workspace.git import open_repository
 from drperf.workspace.git.revisions import Revisions, resolve_revisions
 from drperf.workspace.interpreter import find_python
 from drperf.workspace.prepare import prepare_workspace
+from drperf.workspace.project.contents import Contents, find_contents
 from drperf.workspace.project.edited_settings import settings_warnings
-from drperf.workspace.project.suite import find_suites
 from drperf.workspace.trees import Workspace
 
 SAME_CODE = "Head is its own merge base, so both sides ran the same code."
@@ -37,29 +41,51 @@ class Request:
     suite_from: str | None = None  # a commit whose benchmark files both sides get
     exact_pairs: int | None = None  # take this many, whatever they show
     explain: bool = True
+    only_head: bool = False  # the working tree is only to be listed
 
 
 def measure(asked: Request, config: Config, out: Path, progress: Progress) -> Run:
     """Leaves run.json and the logs in `out`."""
     started = time.monotonic()
+    with _prepared(asked, config, out, progress) as (workspace, blank):
+        measuring = Measuring(workspace, blank, out, progress, started)
+        return measuring.run(
+            asked.exact_pairs, explain=asked.explain, explain_budget=config.explain_budget
+        )
+
+
+def take_stock(repo: Path, config: Config, progress: Progress) -> tuple[Contents, Listing]:
+    """What the working tree's suite holds. Nothing is measured."""
+    deadline = time.monotonic() + config.budget
+    asked = Request(repo, None, None, only_head=True)
+    with scratch_folder() as out, _prepared(asked, config, out, progress) as (workspace, blank):
+        progress.stage(f"Collecting benchmarks with {workspace.python}")
+        return workspace.contents, list_head(workspace, blank.settings, deadline)
+
+
+@contextmanager
+def _prepared(
+    asked: Request, config: Config, out: Path, progress: Progress
+) -> Iterator[tuple[Workspace, Run]]:
+    """Both sides, ready to run, and a run with no rows yet."""
+    deadline = time.monotonic() + config.budget
     repo = open_repository(asked.repo)
-    revisions = resolve_revisions(
-        repo, asked.base, asked.head, exact_base=asked.exact_base, out=out
-    )
+    base = "HEAD" if asked.only_head else asked.base
+    revisions = resolve_revisions(repo, base, asked.head, exact_base=asked.exact_base, out=out)
     if revisions.are_same and asked.base != asked.head:
         progress.event("Both sides are the same code. To measure another branch, give it as HEAD.")
     python = find_python(config.python)
     cache = open_cache(config.build_cache, repo.path, revisions.head, untrusted=asked.untrusted)
     storage.require_writable(out)
     with scratch_folder() as scratch:
-        progress.stage(f"Checking out {revisions.base[:7]} and {revisions.head[:7]}")
+        both = f"{revisions.base[:7]} and {revisions.head[:7]}"
+        progress.stage(f"Checking out {'the working tree' if asked.only_head else both}")
         shared = None
         if asked.suite_from:
-            shared = check_out_suite(
-                repo, revisions, asked.suite_from, scratch, config.suites, config.import_path
-            )
+            shared = check_out_suite(repo, revisions, asked.suite_from, scratch, config)
         checkouts = check_out_sides(repo, revisions, scratch, shared)
-        suites = find_suites([checkouts.head, checkouts.base], config.suites)
+        sides = [checkouts.head] if asked.only_head else [checkouts.head, checkouts.base]
+        contents = find_contents(sides, config)
         storage.remove_results(out)  # not earlier, or a mistyped suite would cost the last results
         options = InstallOptions(
             python=python,
@@ -67,17 +93,13 @@ def measure(asked: Request, config: Config, out: Path, progress: Progress) -> Ru
             build=config.build,
             dependencies=config.install_dependencies,
             timeout=config.timeout,
-            deadline=started + config.budget,
+            deadline=deadline,
             cache=cache,
             announce=progress.stage,
         )
-        warnings = settings_warnings(checkouts.base, checkouts.head, config, suites)
-        workspace = prepare_workspace(checkouts, suites, config.import_path, options)
-        blank = _blank_run(revisions, workspace, config, warnings)
-        measuring = Measuring(workspace, blank, out, progress, started)
-        return measuring.run(
-            asked.exact_pairs, explain=asked.explain, explain_budget=config.explain_budget
-        )
+        warnings = settings_warnings(checkouts.base, checkouts.head, config, contents.suites)
+        workspace = prepare_workspace(checkouts, contents, config.import_path, options)
+        yield workspace, _blank_run(revisions, workspace, config, warnings)
 
 
 def _blank_run(
@@ -89,7 +111,7 @@ def _blank_run(
         base_name=revisions.base_name,
         head_name=revisions.head_name,
         uncommitted=bool(revisions.uncommitted),
-        settings=config.settings(workspace.suites),
+        settings=config.settings(workspace.contents.suites),
         shard=Shard(index=config.shard[0], count=config.shard[1]) if config.shard else None,
         changed_benchmark_files=workspace.changed_benchmark_files,
         changed_dependency_files=workspace.changed_dependency_files,

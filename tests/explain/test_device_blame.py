@@ -12,6 +12,7 @@ from drperf.model import Explanation, Metric
 from drperf.worker.calls import Calls
 from drperf.worker.tracing.device_profile import record
 from drperf.worker.tracing.device_trace import END, MARK, read_trace
+from drperf.worker.turns import drive
 from projects import write
 
 BASE = "def step(x):\n    a = x.item()\n    return x @ x\n"
@@ -83,7 +84,7 @@ def test_real_torchs_trace_has_each_operator_after_its_lines_mark(tmp_path):
     write(tmp_path, {"lib.py": code})
     calls = Calls(runpy.run_path(str(tmp_path / "lib.py"))["step"], [torch.ones(2, 2)])
     orders = SimpleNamespace(checkout=str(tmp_path), folder=str(tmp_path))
-    events, _ = record(calls, 1, orders, [torch.profiler.ProfilerActivity.CPU])
+    events, _ = drive(record(1, orders, [torch.profiler.ProfilerActivity.CPU]), calls)
     # As a GPU's trace would, give each of these a launch and a kernel.
     for number, each in enumerate(list(events), start=1):
         if each.get("name") in ("aten::mm", "aten::sum", "aten::relu"):

@@ -77,7 +77,8 @@ def test_warm_up_outlasts_recompilation(log, monkeypatch, compiling_calls, expec
         log.append("call")
         stats["unique_graphs"] = min(len(log), compiling_calls)
 
-    assert warm_up(call, 0) == bool(compiling_calls)
+    for _ in warm_up(0):
+        call()
     assert len(log) == expected
 
 

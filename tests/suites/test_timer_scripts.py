@@ -55,7 +55,7 @@ def script(tmp_path_factory):
     checkout = tmp_path_factory.mktemp("timers") / "checkout"
     checkout.mkdir()
     (checkout / "bench").write_text(SCRIPT)
-    with contextlib.closing(LiveWorker(checkout, kind="timer_scripts")) as worker:
+    with contextlib.closing(LiveWorker(checkout, kind="scripts")) as worker:
         worker.ask("find_gpu")
         yield worker, checkout / "starts"
 

@@ -61,6 +61,8 @@ def build_parser() -> Parser:
     )
     _add_out(compare)
 
+    _add_selecting_flags(command("list", "Show what would be measured, and what is left out."))
+
     report = command("report", "Judge and render a saved run, or all the shards of one.")
     report.epilog = _EXIT_STATUSES
     report.add_argument("runs", metavar="RUN_JSON", nargs="+", type=Path)
@@ -101,11 +103,18 @@ def build_parser() -> Parser:
     return parser
 
 
-def _add_measuring_flags(parser: argparse.ArgumentParser) -> None:
+def _add_selecting_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_repo(parser)
     add("--python", metavar="EXE", help="has the project's dependencies; default: the active one")
     add("--suite", metavar="PATH", action="append", help="a file or folder; may be repeated")
+    add("--tests", metavar="PATH", action="append", help="ordinary tests; may be repeated")
+    add(
+        "--script",
+        metavar='"FILE ARGS"',
+        action="append",
+        help="a script with timing calls or a training loop; may be repeated",
+    )
     add("-k", metavar="EXPR", help="only the benchmarks that match, as for pytest")
     add(
         "--pytest-args",
@@ -114,6 +123,11 @@ def _add_measuring_flags(parser: argparse.ArgumentParser) -> None:
         type=shlex.split,
         help="for pytest, as in --pytest-args='--runslow -m gpu'",
     )
+
+
+def _add_measuring_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    _add_selecting_flags(parser)
     add("--threshold", metavar="PERCENT", help="the smallest change to flag; default: 3%%")
     add("--memory-limit", metavar="SIZE", help="host memory for each worker, such as 2GiB")
     add("--timeout", metavar="DURATION", help="for one benchmark in one worker; default: 10m")

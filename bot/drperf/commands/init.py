@@ -19,11 +19,13 @@ from drperf.scaffold import (
     runs_forks,
 )
 from drperf.scaffold.jobs import timeout_for
+from drperf.scaffold.proposal import Proposal, propose
 from drperf.scaffold.update import our_workflows, updated
 from drperf.storage import write_text
 from drperf.text import log_safe
 from drperf.workspace.git import open_repository
-from drperf.workspace.project.suite import find_suites
+from drperf.workspace.project.contents import Contents, find_contents
+from drperf.workspace.project.suite import NoSuite
 
 
 def run(args: Namespace) -> int:
@@ -34,8 +36,18 @@ def run(args: Namespace) -> int:
     check_action(args.action)
     if args.update:
         return _update(top, timeout, args.action)
+    contents, proposal = Contents(), Proposal()
+    try:
+        contents = find_contents([top], config)
+    except NoSuite:
+        if not (proposal := propose(top)):
+            raise NoSuite(
+                "found no benchmark suite, training script or test to measure. Name one with "
+                "--suite, or put `scripts` or `commands` in drperf.toml"
+            ) from None
     choices = Choices(
-        suites=find_suites([top], config.suites),
+        suites=contents.suites,
+        proposal=proposal,
         single_job=args.single_job,
         forks=args.forks,
         shards=config.shards or 1,
@@ -46,10 +58,15 @@ def run(args: Namespace) -> int:
         requirements=(top / "requirements.txt").is_file(),
         torch=repository.ask("grep", "--quiet", "--untracked", "torch", "--", "*.py") is not None,
     )
-    print(f"Found the suite: {log_safe(', '.join(choices.suites))}")
+    print(
+        log_safe(proposal.summary if proposal else f"Found the suite: {', '.join(contents.names)}")
+    )
     for name, text in render_files(choices).items():
         if name == CONFIG_FILE and find_config(folder_reader(top)):
             print("Kept your config")
+            if proposal:
+                print("It names nothing to measure. Add to it:", end="\n\n")
+                print("\n".join(map(log_safe, text.splitlines()[1:])), end="\n\n")
         elif os.path.lexists(top / name):
             print(f"Kept {name}, which exists; delete it to get a new one")
             kept = our_workflows(top).get(top / name, "")

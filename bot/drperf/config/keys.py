@@ -1,20 +1,19 @@
 """Every setting. The string below a key is its description in schemas/config.schema.json."""
 
-from collections import Counter
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 from pydantic.fields import FieldInfo
 
 from drperf.config import values
-from drperf.config.table import Table
+from drperf.config.entries import Commands, Scripts
+from drperf.config.table import Entry, Table
 from drperf.config.values import Duration, Paths, Percent, Several, Switch, Text
 from drperf.judge.metrics import METRICS
 from drperf.model import (
     COMMAND_SUITE,
     Allowance,
-    Command,
     DirectionRule,
     ParityRule,
     Settings,
@@ -28,17 +27,7 @@ def _as_if_written(text: str) -> Any:
     return Field(default=text, validate_default=True)
 
 
-class _Entry(Table):
-    """One table of a list such as `[[overrides]]`, below which people put top-level keys."""
-
-    @classmethod
-    def _hint(cls, key: str) -> str:
-        if key in Config.spellings():
-            return "move it above the first [[table]], since in TOML what follows one belongs to it"
-        return super()._hint(key)
-
-
-class Rule(_Entry):
+class Rule(Entry):
     """Thresholds for some benchmarks, some metrics, or both; and which way is better."""
 
     pattern: Text = "*"
@@ -69,17 +58,7 @@ for _metric in METRICS.values():
 Rule.model_rebuild(force=True)
 
 
-class NamedCommand(_Entry, Command):
-    """A command line that is timed as a benchmark."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    name: Text
-    run: Text
-    setup: Text | None = None
-
-
-class Parity(_Entry):
+class Parity(Entry):
     """One benchmark must stay within these limits of another in the same commit."""
 
     benchmark: Text
@@ -105,32 +84,6 @@ class Parity(_Entry):
     def rule(self) -> ParityRule:
         limits = {name: value for name, value in self if isinstance(value, Allowance)}
         return ParityRule.model_validate({**dict(self), "limits": limits})
-
-
-def _from_names(value: object) -> object:
-    """`train = "command line"` and `[commands.train]` are short for a table with that name."""
-    if not isinstance(value, dict):
-        return value
-    if {"name", "run"} <= set(map(str.lower, value)):  # one command, under single brackets
-        return [value]
-    return [
-        {"name": name, **(rest if isinstance(rest, dict) else {"run": rest})}
-        for name, rest in value.items()
-    ]
-
-
-def _distinct(commands: tuple[NamedCommand, ...]) -> tuple[NamedCommand, ...]:
-    for name, uses in Counter(command.name for command in commands).items():
-        if uses > 1:
-            raise ValueError(f"two commands are named {name!r}")
-    return commands
-
-
-_Commands = Annotated[
-    tuple[NamedCommand, ...],
-    BeforeValidator(_from_names, json_schema_input_type=list[NamedCommand] | dict[str, str]),
-    AfterValidator(_distinct),
-]
 
 
 class Config(Table):
@@ -176,8 +129,12 @@ class Config(Table):
     """The most that cached builds may take, or false."""
     install_dependencies: Switch = False
     """Give each side its own dependencies when a pull request changes them."""
-    commands: _Commands = ()
+    commands: Commands = ()
     """Command lines to measure."""
+    scripts: Scripts = ()
+    """Python scripts to measure at their timing calls, or a training step at a time."""
+    tests: Paths = ()
+    """Files or folders whose ordinary tests are measured as benchmarks."""
     parity: Several[Parity] = ()
     """Limits on one benchmark against another."""
     overrides: Several[Rule] = ()
@@ -204,6 +161,12 @@ class Config(Table):
     @property
     def suites(self) -> tuple[str, ...]:
         return (*self.suite, *([COMMAND_SUITE] if self.commands else []))
+
+    @property
+    def wants_no_suite(self) -> bool:
+        """`suite = []` beside scripts or tests stops the search for one."""
+        is_empty = "suite" in self.model_fields_set and not self.suite
+        return is_empty and bool(self.scripts or self.tests)
 
     @property
     def thresholds(self) -> Thresholds:
@@ -233,6 +196,8 @@ class Config(Table):
             schedule=self.schedule,
             untouched=self.untouched,
             commands=self.commands,
+            scripts=self.scripts,
+            tests=self.tests,
             parity=tuple(entry.rule for entry in self.parity),
         )
 
@@ -240,3 +205,6 @@ class Config(Table):
         """This config under the given values; `None` means not given. Errors use `prefix`."""
         given = Config.read({k: v for k, v in flags.items() if v is not None}, prefix)
         return self.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+
+
+Entry.top_level_keys = frozenset(Config.spellings())

@@ -1,7 +1,7 @@
 """A table of settings: its keys in any spelling, and one message for a mistake in it."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict, ValidationError, model_validator
 
@@ -59,3 +59,15 @@ class Table(Checked):
     @classmethod
     def _hint(cls, key: str) -> str:
         return suggest(key, cls.spellings(), f"the keys are {', '.join(cls.spellings())}")
+
+
+class Entry(Table):
+    """One table of a list such as `[[overrides]]`, below which people put top-level keys."""
+
+    top_level_keys: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        if key in Entry.top_level_keys:
+            return "move it above the first [[table]], since in TOML what follows one belongs to it"
+        return super()._hint(key)

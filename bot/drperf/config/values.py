@@ -13,7 +13,7 @@ from drperf.spelling import keyword, plain, quoted, suggest
 # Larger values, which people write to mean "no limit", are cut down to these.
 _LARGEST, _LARGEST_SIZE = 10**9, 2**62
 _SMALLEST = 1e-9
-_MOST_THREADS = 100_000
+_MOST_THREADS, _MOST_RANKS = 100_000, 64
 _NOTHING = ("none", "off", "false")
 
 _Comment = Literal["always", "on-change", "never"]
@@ -128,6 +128,7 @@ CacheSize = Annotated[int, _read_by(_cache_size), _with_unit("5GiB", also=(False
 Threads = Annotated[
     int, _read_by(partial(units.parse_count, most=_MOST_THREADS)), _count(_MOST_THREADS)
 ]
+Ranks = Annotated[int, _read_by(partial(units.parse_count, most=_MOST_RANKS)), _count(_MOST_RANKS)]
 Shards = Annotated[
     int, _read_by(partial(units.parse_count, most=units.MOST_SHARDS)), _count(units.MOST_SHARDS)
 ]

@@ -10,14 +10,14 @@ from drperf.errors import DrPerfError
 from drperf.scaffold import FORKS_ADVICE, UPDATE_ADVICE, runs_forks
 from drperf.scaffold.update import CALLED, our_workflows
 from drperf.workspace.interpreter import find_python
-from drperf.workspace.project.suite import find_suites
+from drperf.workspace.project.contents import find_contents
 
 
 def check_suite(top: Path, config: Config) -> Finding:
     try:
-        return Finding("ok", "suite", ", ".join(find_suites([top], config.suites)))
+        return Finding("ok", "suite", ", ".join(find_contents([top], config).names))
     except DrPerfError as error:
-        remedy = "Add a benchmark, or set `suite` in the config to where they are."
+        remedy = "Set `suite` in the config, or let `drperf init` propose scripts or tests."
         return Finding("FAILED", "suite", str(error), remedy)
 
 

@@ -20,7 +20,7 @@ from drperf.formats import (
 )
 from drperf.formats.document import Document, load
 from drperf.formats.pairing import Choices, File, pair_up
-from drperf.formats.results import Results, require_few
+from drperf.formats.results import Entry, Results, require_few
 from drperf.model import Run
 from drperf.model.validation import first_fault
 from drperf.text import one_line
@@ -62,6 +62,11 @@ def read_run(base_file: Path, head_file: Path, choices: Choices | None = None) -
             f"and {head_file} is from {head.tool}"
         )
     return pair_up(base, head, choices or Choices())
+
+
+def read_entries(file: Path) -> list[Entry]:
+    """The benchmarks in a file that a command has written."""
+    return _read(load(file, other=file)).results.entries
 
 
 def _read(document: Document) -> File:

@@ -29,7 +29,8 @@ def impact_on(workspace: Workspace) -> Impact:
 
 def _packages(workspace: Workspace) -> Iterator[str]:
     head = workspace.tree("head", "head")
-    if COMMAND_SUITE in workspace.suites:  # a command may read anything
+    contents = workspace.contents
+    if contents.scripts or COMMAND_SUITE in contents.suites:  # either may read anything
         yield "."
     for name in filter(lambda name: not NOT_INSTALLED.fullmatch(name), head.modules):
         for root in head.roots:
@@ -38,6 +39,6 @@ def _packages(workspace: Workspace) -> Iterator[str]:
 
 
 def _suites(workspace: Workspace) -> Iterator[str]:
-    checkout = workspace.tree("head", "head").checkout
-    for path in (suite.partition("::")[0] for suite in workspace.suites):
+    checkout, contents = workspace.tree("head", "head").checkout, workspace.contents
+    for path in (suite.partition("::")[0] for suite in (*contents.shared, *contents.tests)):
         yield path if (checkout / path).is_dir() else posixpath.dirname(path) or path

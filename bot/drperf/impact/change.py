@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from drperf.impact.outline import Function, Key, Outline, Statement, read_outline
 from drperf.model import Side
-from drperf.worker.suites.files import is_within
+from drperf.worker.suites.files import files, is_within
 from drperf.workspace.files import list_files
 
 SIDES: tuple[Side, ...] = ("base", "head")
@@ -60,11 +60,11 @@ class Change:
         self.new_names: set[tuple[str, str]] = set()  # files, with what only one side imports
         prose = []
         for path in sorted(self._paths):
-            files = [top / path for top in (base, head)]
-            if not all(map(os.path.lexists, files)):
+            both = [top / path for top in (base, head)]
+            if not all(map(os.path.lexists, both)):
                 self.one_sided.add(path)
-            is_plain = not any(file.is_symlink() or file.is_dir() for file in files)
-            if not is_plain or _UNFOLLOWABLE.fullmatch(files[0].name):
+            is_plain = not any(file.is_symlink() or file.is_dir() for file in both)
+            if not is_plain or _UNFOLLOWABLE.fullmatch(both[0].name):
                 self.unfollowable.append(path)
             elif _PROSE.fullmatch(path) and not path.endswith(".py"):
                 prose.append(path)
@@ -81,6 +81,12 @@ class Change:
 
     def outline(self, side: Side, file: str) -> Outline:
         return self._read(side if file in self._paths else "head", file)
+
+    def python_files(self) -> list[str]:
+        """Head's, among those that benchmarks import from."""
+        top = self._tops["head"]
+        found = (files(top, lambda file: file.suffix == ".py", each) for each in self._code)
+        return sorted({str(path) for paths in found for path in paths})
 
     def is_in_suite(self, file: str) -> bool:
         return any(is_within(file, top) for top in self._suites)

@@ -45,6 +45,12 @@ class Seen:
     benchmark: Footprint
 
 
+def function_of(benchmark: str) -> tuple[str, str]:
+    """The file and the qualified name that an id holds."""
+    file, _, name = benchmark.partition("::")
+    return file, re.sub(r"[\[(#].*", "", name, flags=re.DOTALL).replace("::", ".")
+
+
 class Impact:
     def __init__(self, change: Change, everything: str | None = None) -> None:
         """`everything` is a reason, known beforehand, why all benchmarks are touched."""
@@ -100,8 +106,7 @@ class Impact:
         known = {(key.file, key.name) for each in view.outlines.values() for key in each.functions}
         found = {}
         for benchmark in benchmarks:
-            file, _, name = benchmark.partition("::")
-            function = re.sub(r"[\[(#].*", "", name, flags=re.DOTALL).replace("::", ".")
+            file, function = function_of(benchmark)
             # A timer or a command is no function, and so may be anywhere.
             found[benchmark] = steps.get(
                 (file, function), math.inf if (file, function) in known else 1

@@ -24,6 +24,9 @@ def doubt_about(
         return None
     if row.status == "flaky" and not row.has_verdict:
         return None if spared else _NO_SAMPLES
+    for name, values in measured.values.items():
+        if values.base and not values.head and name not in METRICS:
+            return f"It no longer reports {name}. If that is meant, accept it."
     for name, metric in _undecided(row):
         peaks = measured.samples.get(name, ()) if name in PEAKS.keys() - measured.values else ()
         worst = _worst_peak(peaks) if peaks and metric.samples else _worst(metric)

@@ -36,9 +36,9 @@ _CHEAP_PAIR_SECONDS = 0.25
 _EARLY_PAIRS = 5
 # Sides that run one at a time meet different noise.
 _ONE_AT_A_TIME_SPREAD = 0.04
-_SUSPECT_THRESHOLD = 0.5  # the least change that suspect samples can flag
+SUSPECT_THRESHOLD = 0.5  # the least change that suspect samples can flag
 _MOST_SUSPECT_PAIRS = 8
-_SUSPECT = "The time is suspect, because the GPU was throttled or shared."
+_SUSPECT = "The {} is suspect, because the GPU was throttled or shared."
 _SPREAD_DOUBT = 1.2  # a spread found from a few pairs is itself uncertain
 # A slow benchmark that shows no sign of a change is not worth more than this many seconds.
 _COSTLY, _FEWEST_COSTLY_PAIRS = 60.0, 6
@@ -76,11 +76,19 @@ def judge_time(samples: Sequence[TimeSample], threshold: float, suite_size: int)
     if len(sound) >= FEWEST_PAIRS:
         found = _judge(sound, threshold, suite_size)
         return found if suspect < MOST_PAIRS else Finding(found.metric)
-    found = _judge(samples, max(threshold, _SUSPECT_THRESHOLD), suite_size)
+    found = _judge(samples, max(threshold, SUSPECT_THRESHOLD), suite_size)
+    return as_suspect(found, suspect, "time")
+
+
+def as_suspect(found: Finding, suspect: int, what: str) -> Finding:
+    """A finding from so many suspect pairs, and too few others."""
     if (metric := found.metric) is None:
         return found
     flagged = metric.verdict in ("worse", "better")
-    doubted = {"verdict": metric.verdict if flagged else "inconclusive", "note": _SUSPECT}
+    doubted = {
+        "verdict": metric.verdict if flagged else "inconclusive",
+        "note": _SUSPECT.format(what),
+    }
     needs: Need | None = "pair" if suspect < _MOST_SUSPECT_PAIRS else None
     return Finding(metric.model_copy(update=doubted), needs)
 
@@ -96,7 +104,7 @@ def _judge(samples: Sequence[TimeSample], threshold: float, suite_size: int) -> 
     # Short pairs are often uneven by chance, which a steady head need not be cleared of.
     steady = any(each.steady for each in paired) and not any(each.long for each in paired)
     long = pairs if steady else _longest(pairs)
-    stalls, may_stall = _stalls(pairs, long, limit)
+    stalls, may_stall = _stalls(pairs, long, limit, in_steps=paired[0].in_steps)
     judged, values = (
         (long, [p.total for p in long]) if stalls else (pairs, [p.typical for p in pairs])
     )
@@ -147,10 +155,13 @@ def _longest(pairs: Sequence[_Pair]) -> list[_Pair]:
     return [pair for pair in pairs if pair.calls >= enough]
 
 
-def _stalls(pairs: Sequence[_Pair], long: Sequence[_Pair], limit: float) -> tuple[bool, bool]:
+def _stalls(
+    pairs: Sequence[_Pair], long: Sequence[_Pair], limit: float, *, in_steps: bool
+) -> tuple[bool, bool]:
     """Whether the change lies in occasional calls and, if not, whether it still might."""
     gap = estimate([pair.total - pair.typical for pair in long], _PROCESS_SPREAD)
-    uneven = abs(gap.centre) >= max(_STALL_GAP, limit)
+    # Validation between epochs is a stall on both sides, which must not dilute a slower step.
+    uneven = (gap.centre if in_steps else abs(gap.centre)) >= max(_STALL_GAP, limit)
     looked_enough = len(long) >= _MOST_PAIRS_FOR_STALLS
     too_large_to_ignore = looked_enough and abs(gap.centre) > DOUBT_FACTOR * limit
     if uneven and (abs(gap.centre) > gap.margin() or too_large_to_ignore):

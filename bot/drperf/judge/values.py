@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from drperf.judge.estimate import estimate
 from drperf.judge.finding import Finding
 from drperf.judge.rule import FEWEST_PAIRS, MOST_PAIRS, interval, is_clear, verdict_on
+from drperf.judge.timing import SUSPECT_THRESHOLD, as_suspect
 from drperf.model import Metric, ValueSamples, Verdict
 
 _EXPECTED_SPREAD = 0.015
@@ -16,6 +17,21 @@ _OPPOSITE: dict[Verdict, Verdict] = {"worse": "better", "better": "worse"}
 def judge_values(
     samples: ValueSamples, threshold: float, suite_size: int, floor: float = 0
 ) -> Finding:
+    """Suspect values are left out, unless the others stay too few."""
+    if not samples.suspect:
+        return _judge(samples, threshold, suite_size, floor)
+    sound = {
+        side: tuple(v for at, v in enumerate(getattr(samples, side)) if at not in samples.suspect)
+        for side in ("base", "head")
+    }
+    if len(sound["head"]) >= FEWEST_PAIRS:
+        found = _judge(samples.model_copy(update=sound), threshold, suite_size, floor)
+        return found if len(samples.suspect) < MOST_PAIRS else Finding(found.metric)
+    found = _judge(samples, max(threshold, SUSPECT_THRESHOLD), suite_size, floor)
+    return as_suspect(found, len(samples.suspect), "figure")
+
+
+def _judge(samples: ValueSamples, threshold: float, suite_size: int, floor: float) -> Finding:
     base, head = (_median(side) if side else None for side in (samples.base, samples.head))
     if base is None or head is None:
         return Finding(Metric(unit=samples.unit, base=base, head=head, better=samples.better))

@@ -56,7 +56,7 @@ def capacity_warnings(measurements: Sequence[Measurement]) -> list[str]:
 
 def suspicion_warnings(measurements: Sequence[Measurement]) -> list[str]:
     """A warning for each reason why some of the GPU's times may be wrong."""
-    counts = Counter(why for each in measurements for why in {pair.suspicion for pair in each.time})
+    counts = Counter(why for each in measurements for why in set(each.suspicions))
     return [
         f"{cause} while {plural(counts[why], 'benchmark')} ran. Those samples are suspect, and "
         "only a very large change is flagged from them."

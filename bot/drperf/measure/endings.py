@@ -7,9 +7,10 @@ from drperf.measure.failures.runner_faults import describe_fault
 from drperf.measure.ledger import Ledger
 from drperf.measure.plan.history import Collected
 from drperf.measure.plan.outcomes import RUNNER_FAULTS, Skipped
-from drperf.model import Failure, Measurement
+from drperf.model import COMMAND_SUITE, Failure, Measurement, Settings, script_titles
 from drperf.text import plural
 from drperf.units import format_seconds
+from drperf.worker.naming import STEP
 
 NEVER_STARTED = (
     "pytest, given `pytest-args`, starts on neither side, so none of its benchmarks ran."
@@ -29,14 +30,33 @@ def run_as_written(rows: Iterable[Measurement], barred: Collection[str]) -> list
 def nothing_selected(suites: Sequence[str], keyword: str | None) -> str:
     selection = f" match -k {keyword!r}" if keyword else ""
     scripts = not selection and any(suite.endswith(".py") for suite in suites)
-    hint = " To time a plain script, put it under `commands` in the config." if scripts else ""
+    hint = (
+        " To measure a script with no timing call, put it under `scripts` or `commands`."
+        if scripts
+        else ""
+    )
     return f"No benchmarks in {', '.join(suites)}{selection}.{hint}"
+
+
+def misconfigured(rows: Sequence[Measurement], settings: Settings) -> list[str]:
+    """A script or a figure that the config asks for, and that neither side gives, is no pass."""
+    broken = [row for row in rows if row.status == "broken_on_base" and row.failure]
+    if 2 * len(broken) > len(rows):  # the judge says so
+        return []
+    asked = {f"{COMMAND_SUITE}::{c.name}" for c in settings.commands if c.figures or c.results}
+    asked |= {
+        id_ for title in script_titles(settings.scripts) for id_ in (title, f"{title}::{STEP}")
+    }
+    return [
+        f"{row.id} cannot be measured on either side: {row.failure.message}"
+        for row in broken
+        if row.id in asked and row.failure
+    ]
 
 
 def suspect_throughout(rows: Iterable[Measurement]) -> list[str]:
     doubtful = sum(
-        sum(not pair.suspicion for pair in row.time) < min(FEWEST_PAIRS, len(row.time))
-        for row in rows
+        row.suspicions.count(None) < min(FEWEST_PAIRS, len(row.suspicions)) for row in rows
     )
     count = plural(doubtful, "benchmark")
     problem = f"The GPU was throttled or shared throughout {count}; run it again when it is not."

@@ -32,12 +32,16 @@ class Ledger:
             if not self.policy.has_confirmed(failed):
                 self.policy = replace(self.policy, confirmed=(*self.policy.confirmed, failed))
 
+    def remove(self, name: str) -> None:
+        del self.histories[name], self._steps[name]
+        self.changes += 1
+
     def record(self, attempt: Attempt, outcome: Outcome) -> None:
         self.enter(self.histories[attempt.name].then(attempt, outcome))
 
     def upcoming(self, names: Iterable[str]) -> list[Attempt]:
         """The next attempt of each that is still open."""
-        steps = (self._steps[name] for name in names)
+        steps = (self._steps[name] for name in names if name in self._steps)
         return [step for step in steps if not isinstance(step, Measurement)]
 
     def row(self, name: str) -> Measurement:

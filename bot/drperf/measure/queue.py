@@ -27,6 +27,7 @@ def is_tight(left: float) -> bool:
 class Queue:
     distances: Mapping[str, float] = field(default_factory=dict)  # guessed steps to the change
     in_order: Container[str] = ()  # files whose benchmarks are quick to run only forwards
+    optional: Container[str] = ()  # ordinary tests, which are sampled to fit the budget
     tried: set[str] = field(default_factory=set)
     restarts: int = 0  # for the sake of footprints
     slow: set[str] = field(default_factory=set)  # took half of the time left, and were stopped

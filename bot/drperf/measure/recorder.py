@@ -59,6 +59,7 @@ class Recorder:
             if reason:
                 yield f"The sides ran {plural(count, 'benchmark')} one at a time, because {reason}."
         some_ran = any(not row.is_untimed for row in rows)
-        if self.blank.settings.gpu and some_ran and not self._executor.pool.used_gpu:
+        used_gpu = self._executor.pool.used_gpu or self._executor.gpu.commands_used_it
+        if self.blank.settings.gpu and some_ran and not used_gpu:
             yield "A GPU was asked for, but no benchmark was seen to use it."
         yield from self._executor.gpu.notes

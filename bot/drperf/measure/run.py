@@ -1,6 +1,7 @@
 """Measuring a workspace from start to end. However it ends, run.json has what was measured."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from drperf.impact import impact_on
@@ -9,6 +10,7 @@ from drperf.measure import endings
 from drperf.measure.execute import Executor
 from drperf.measure.flags import Flags
 from drperf.measure.ledger import Ledger
+from drperf.measure.ordinary_tests import SampleOfTests
 from drperf.measure.plan.history import Collected, History, Policy, Rule
 from drperf.measure.plan.outcomes import Absent
 from drperf.measure.plan.subjects import Suite, rules_for
@@ -38,6 +40,8 @@ class Measuring:
         self._ledger = ledger = Ledger(Policy(settings.thresholds))
         self._impact = impact = impact_on(workspace)
         self._executor = executor = Executor(workspace, settings, deadline, out, progress, impact)
+        self._tests = SampleOfTests(workspace, impact.change, settings.budget)
+        executor.orders.unsampled = self._tests.unsampled
         self._flags = Flags(executor, ledger, progress, started, deadline)
         self._recorder = Recorder(blank, out / RUN_FILE, started, ledger, executor)
         self._scheduler = Scheduler(
@@ -68,7 +72,9 @@ class Measuring:
             rows = rows or ledger.rows()
             notes = endings.run_as_written(rows, self._executor.orders.run_as_written)
             blank = recorder.blank
-            recorder.blank = blank.model_copy(update={"notes": (*blank.notes, *notes)})
+            warnings = (*blank.warnings, *self._tests.warnings())
+            said = {"notes": (*blank.notes, *notes), "warnings": warnings}
+            recorder.blank = blank.model_copy(update=said)
             run = recorder.save(rows)
         return run
 
@@ -82,13 +88,15 @@ class Measuring:
         suite = self._executor.collect(together=schedule == "together", record=surveys)
         suite_size, benchmarks, rules = self._enter(suite, schedule, exact_pairs)
         self._scheduler.queue = self._queue(benchmarks)
+        self._scheduler.drop = partial(self._tests.drop, self._ledger)
         try:
             self._scheduler.measure(benchmarks)
             for rule in rules:
                 self._check_rule(rule)
         except OutOfTime:
             gpu.require_present(thorough=True)
-            raise
+            if not self._tests.cut_short(self._ledger):
+                raise
         gpu.require_present(thorough=not endings.all_ran_on_a_gpu(self._ledger))
         # With no other rows, the failure is the run's problem already.
         unstarted = self._settings.pytest_args and suite.never_starts and suite_size > 1
@@ -101,7 +109,7 @@ class Measuring:
         settings = self._settings
         blank = self._recorder.blank.model_copy(update={"left_out": tuple(suite.left_out)})
         self._recorder.blank = blank
-        names = suite.names()
+        names = self._tests.choose(suite)
         chosen = set(names)
         if blank.shard:
             chosen, shard = shards.split(names, blank.shard.index, blank.shard.count)
@@ -154,18 +162,22 @@ class Measuring:
         old_driver = gpu.unsuited_driver() if skipped else None
         faults = [old_driver] if old_driver else endings.runner_faults(rows, gpu.driver)
         if not suite_size:
-            return [*faults, endings.nothing_selected(settings.suites, settings.keyword)]
+            return [
+                *faults,
+                endings.nothing_selected(self._workspace.contents.names, settings.keyword),
+            ]
         if settings.gpu and skipped:
             why = skipped[0].note
             return [*faults, f"A GPU was asked for, but every GPU benchmark was skipped: {why}"]
-        return [*faults, *endings.suspect_throughout(rows)]
+        return [*faults, *endings.suspect_throughout(rows), *endings.misconfigured(rows, settings)]
 
     def _queue(self, benchmarks: list[str]) -> Queue:
         imports, kinds = self._executor.imports, self._executor.orders.kinds
         distances = self._impact.distances(imports, benchmarks) if imports.functions else {}
         known = (name for name in benchmarks if self._ledger.histories[name].subject.reach)
-        scripts = {file for file, kind in kinds.items() if kind == "timer_scripts"}
-        return Queue(distances | dict.fromkeys(known, 0), scripts)
+        scripts = {file for file, kind in kinds.items() if kind == "scripts"}
+        tests = self._tests.distances
+        return Queue(distances | dict.fromkeys(known, 0) | tests, scripts, optional=tests.keys())
 
     def _coverage(self) -> Coverage | None:
         """None where a function may only seem uncovered, for want of a benchmark's footprint."""
@@ -175,5 +187,7 @@ class Measuring:
         ]
         in_python = [h for h in ran if not h.name.startswith(f"{COMMAND_SUITE}::")]
         is_whole = bool(in_python) == bool(ran) and all(history.surveyed for history in ran)
-        is_whole &= all(row.status != "unmeasured" for row in self._ledger.rows())
+        is_whole &= self._tests.is_whole and all(
+            row.status != "unmeasured" for row in self._ledger.rows()
+        )
         return coverage if is_whole or not coverage.uncovered else None

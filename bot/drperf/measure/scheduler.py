@@ -20,6 +20,8 @@ from drperf.text import plural
 _MOST_BAD_QUICK_STARTS = 2  # after these, no benchmark gets one
 _SOME_ALLOWANCE, _MOST_OF_WHAT_IS_LEFT = 0.5, 1 / 8  # seconds, and a share
 _OUTLOOK_EVERY = 2.0
+_KEPT_TO_FINISH = 0.6  # of the budget, for the ordinary tests that have been begun
+_SLOW_TEST = 15.0  # seconds for its first pair, beyond which it makes way
 
 
 class Scheduler:
@@ -33,6 +35,8 @@ class Scheduler:
         save: Callable[[], None],
     ) -> None:
         self.queue = Queue()
+        self.drop: Callable[[Sequence[str]], None] = lambda names: None  # optional ones
+        self._last_intake = 0.0  # the seconds left when no further optional one is begun
         self._executor = executor
         self._ledger = ledger
         self._flags = flags
@@ -51,8 +55,8 @@ class Scheduler:
             self._follow_up(name, Slot(self._deadline))
         self._untried = {attempt.name for attempt in self._ledger.upcoming(names)}
         self._save()
-        passes = 0
-        while attempts := self._ledger.upcoming(names):
+        passes, self._last_intake = 0, _KEPT_TO_FINISH * self._left
+        while attempts := self._still_wanted(names):
             passes += 1
             if not quiet:
                 count = plural(len(attempts), "benchmark")
@@ -66,6 +70,19 @@ class Scheduler:
     def _left(self) -> float:
         return self._deadline - time.monotonic()
 
+    def _still_wanted(self, names: Sequence[str]) -> list[Attempt]:
+        late = [each.name for each in self._ledger.upcoming(names) if self._is_too_late(each)]
+        if len(late) < len(self._ledger.histories):  # or else nothing would be measured
+            self.drop(late)
+            self._untried.difference_update(late)
+        return self._ledger.upcoming(names)
+
+    def _is_too_late(self, attempt: Attempt) -> bool:
+        if attempt.name not in self.queue.optional or self._left > self._last_intake:
+            return False
+        steps = self._ledger.histories[attempt.name].steps
+        return all(isinstance(step.outcome, Surveyed) for step in steps)
+
     def _run_pass(self, attempts: Sequence[Attempt], number: int, *, quiet: bool) -> None:
         histories = self._ledger.histories
         steps_before = {each.name: len(histories[each.name].steps) for each in attempts}
@@ -76,6 +93,8 @@ class Scheduler:
         for group in sharing_workers([*new, *begun]):
             for place, attempt in enumerate(group):
                 if not intake.takes(attempt, self._left, self._executor.overhead):
+                    continue
+                if place and self._is_too_late(attempt):
                     continue
                 if not quiet:
                     self._progress.step(attempt.name)
@@ -104,8 +123,11 @@ class Scheduler:
         others_wait = len(self._untried) > 1 or self._flags.need_time
         # Leaves time for the three passes that a verdict needs.
         share = left / (3 * (waiting + 1) + len(self._untried))
+        seconds = left / 2 if others_wait else left
+        if attempt.name in self.queue.optional and attempt.name in self._untried and others_wait:
+            seconds = min(seconds, 2 * self._executor.overhead + max(_SLOW_TEST, left / 20))
         slot = Slot(
-            deadline=self._deadline - (left / 2 if others_wait else 0),
+            deadline=self._deadline - left + seconds,
             allowance=max(share, min(_SOME_ALLOWANCE, _MOST_OF_WHAT_IS_LEFT * left)),
             following=group[place + 1].name if waiting else None,
             sharers=len(group),

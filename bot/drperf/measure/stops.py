@@ -21,6 +21,10 @@ class Departed(Exception):
     failed: Failed
 
 
+class OutOfSteps(Exception):
+    """A training loop has too few steps left for a request. It can still be closed."""
+
+
 class OutOfTime(Exception):
     """The budget, or one benchmark's share of it, is spent."""
 

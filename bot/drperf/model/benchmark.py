@@ -42,6 +42,8 @@ class Failure(Record):
     """That line's code."""
     log: str | None = None
     """The full output, relative to the output folder."""
+    rank: int | None = None
+    """Of a script's several ranks, the one that failed first."""
     device: Literal["host", "gpu"] | None = None
     """Whose memory ran out, or whose kernel failed."""
     requested: Bytes | None = None

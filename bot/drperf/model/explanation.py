@@ -26,6 +26,8 @@ class Place(Record):
     """What the change touched: this function, only other parts of its file, or neither."""
     remark: str | None = None
     """What else is known of it."""
+    rank: int | None = None
+    """Of a script's several ranks, the one in which it added this, if one stands out."""
 
 
 class Count(Record):

@@ -16,6 +16,7 @@ from drperf.model.samples import (
     Overhead,
     Readings,
     Samples,
+    Suspicion,
     TimeSample,
     ValueSamples,
 )
@@ -58,6 +59,14 @@ class Measurement(Benchmark):
         """By metric, the samples that Dr. Perf took itself, as opposed to `readings`."""
         own = {name: values for name in _WITH_OWN_KEY if (values := getattr(self, name))}
         return own | self.costs | self.values
+
+    @property
+    def suspicions(self) -> list[Suspicion | None]:
+        """For each pair, why its time or its own figures may be wrong."""
+        if self.time or not self.values:
+            return [pair.suspicion for pair in self.time]
+        values = next(iter(self.values.values()))
+        return [values.suspect.get(place) for place in range(len(values.head))]
 
     def with_samples(self, samples: Samples) -> Self:
         """A copy with these samples. Metrics that have no key of their own go under `values`."""

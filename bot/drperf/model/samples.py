@@ -32,6 +32,8 @@ class TimeSample(Record):
     """Both sides were asked for enough calls to meet a rare stall."""
     steady: bool = False
     """Head then made more calls by itself, enough to meet a rare stall, and had none."""
+    in_steps: bool = False
+    """The calls are a training loop's steps."""
     server: int | None = None
     """Pairs with the same number were forked from one process; null if they were not forked."""
     cost: float | None = Field(default=None, ge=0, le=1e9)
@@ -77,6 +79,10 @@ class ValueSamples(Record):
     """`s`, `B` or the suite's own."""
     higher_is_better: bool = False
     """A fall is the regression."""
+    direction_given: bool = False
+    """`higher_is_better` came from the config or from a file, and not from the unit."""
+    suspect: dict[int, Suspicion] = Field(default_factory=dict)
+    """By place, the values that a command reported while its GPU was throttled or shared."""
     base: tuple[float, ...] = ()
     """One value from each of base's processes."""
     head: tuple[float, ...] = ()

@@ -1,10 +1,14 @@
 """The options that a run was made with."""
 
 import math
+import posixpath
+import shlex
+from collections import Counter
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from drperf.model.record import Bytes, Direction, Fraction, Record, Seconds
 
@@ -92,6 +96,19 @@ class ParityRule(Record):
     """By metric."""
 
 
+class Figure(Record):
+    """A number that a command prints."""
+
+    name: str
+    """Its metric's name."""
+    pattern: str
+    """A regular expression. The number is the first group of its last match."""
+    unit: str = ""
+    """As the command counts it."""
+    better: Direction | None = None
+    """Null leaves it to the unit."""
+
+
 class Command(Record):
     """A command that is timed as a benchmark."""
 
@@ -101,6 +118,63 @@ class Command(Record):
     """What is timed."""
     setup: str | None = None
     """Runs untimed before each run."""
+    figures: tuple[Figure, ...] = ()
+    """What to take from its output. With these or `results`, its wall time is not judged."""
+    results: str | None = None
+    """A file that it writes, in a format that `drperf diff` reads."""
+
+
+class Script(Record):
+    """A Python script that is measured at its timing calls, or else a step at a time."""
+
+    run: str
+    """A file or `-m module`, with its arguments."""
+    name: str | None = None
+    """Its ids begin with this, or else with the file."""
+    processes: int = Field(default=1, ge=1)
+    """Ranks, which are started as torchrun starts them."""
+    step: str | None = None
+    """The `module:function` whose return ends a step. Null is the optimizer's step."""
+
+    @property
+    def words(self) -> list[str]:
+        return shlex.split(self.run)
+
+    @property
+    def target(self) -> str:
+        """The file, or the module."""
+        first, *rest = self.words
+        return rest[0] if first == "-m" else posixpath.normpath(first)
+
+    @property
+    def file(self) -> str | None:
+        return None if self.words[0] == "-m" else self.target
+
+    @field_validator("run")
+    @classmethod
+    def _names_something(cls, run: str) -> str:
+        try:
+            words = shlex.split(run)
+        except ValueError as error:
+            raise ValueError(f"{run[:200]!r} cannot be split into words: {error}") from None
+        if words in ([], ["-m"]):
+            raise ValueError("give a file or `-m module`, with its arguments")
+        return run
+
+
+def script_titles(scripts: Sequence[Script]) -> dict[str, Script]:
+    """The scripts by what their ids begin with. Those that share a file add their arguments."""
+    uses = Counter(each.target for each in scripts if not each.name)
+    return {
+        each.name or (each.target if uses[each.target] == 1 else _with_arguments(each)): each
+        for each in scripts
+    }
+
+
+def _with_arguments(script: Script) -> str:
+    words = [script.target, *script.words[1 if script.file else 2 :]]
+    ranks = [f"({script.processes} ranks)"] if script.processes > 1 else []
+    return " ".join([*words, *ranks]).replace("::", ":")
 
 
 class Settings(Record):
@@ -134,5 +208,9 @@ class Settings(Record):
     """What a benchmark got that the change cannot reach."""
     commands: tuple[Command, ...] = ()
     """Those of the config."""
+    scripts: tuple[Script, ...] = ()
+    """Those of the config or of `--script`."""
+    tests: tuple[str, ...] = ()
+    """The files and folders whose ordinary tests are measured."""
     parity: tuple[ParityRule, ...] = ()
     """With names as the config gives them."""

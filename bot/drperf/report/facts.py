@@ -56,6 +56,8 @@ def run_facts(report: Report) -> Facts:
         ("Base", report.base),
         ("Head", report.head),
         ("Suite", ", ".join(settings.suites)),
+        ("Scripts", "; ".join(script.run for script in settings.scripts)),
+        ("Tests", ", ".join(settings.tests)),
         ("Selection", settings.keyword),
         ("Shard", f"{shard.index}/{shard.count}" if shard else None),
         ("Method", f"Base and head {schedule(report)}"),

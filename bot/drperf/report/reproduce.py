@@ -5,7 +5,8 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
-from drperf.model import PARITY_SUITE, Report, Settings
+from drperf.model import PARITY_SUITE, Report, Settings, script_titles
+from drperf.worker.suites.files import is_within
 
 # What pytest's -k grammar accepts as a word. It has no quoting, so other characters are left out.
 _WORD = re.compile(r"[\w:+\-.\[\]/]+")
@@ -36,15 +37,24 @@ def _command(report: Report, benchmark: str, by_file: dict[str, list[str]]) -> s
     words = ["drperf", "compare", report.base[:12]]
     if not report.uncommitted:
         words.append(report.head[:12])
-    if file != PARITY_SUITE:
+    script = script_titles(report.settings.scripts).get(file)
+    is_test = any(is_within(file, each.partition("::")[0]) for each in report.settings.tests)
+    if script:
+        words += ["--script", script.name or (file if script.run.startswith("-") else script.run)]
+        if by_file[file][1:] and (expression := keyword(file, name, by_file[file])):
+            words += ["-k", expression]
+    elif file != PARITY_SUITE:
         suites: Sequence[str] = [file]
         expression = keyword(file, name, by_file[file])
-        if report.settings.pytest_args and report.settings.suites[1:]:
+        if report.settings.pytest_args and report.settings.suites[1:] and not is_test:
             # Another suite's conftest may be the one that defines those arguments.
             own = filter(None, [*_words(file.rpartition("/")[2]), expression])
             suites, expression = report.settings.suites, " and ".join(own)
         for suite in suites:
-            words += ["--suite", f"./{suite}" if suite.startswith("-") else suite]
+            words += [
+                "--tests" if is_test else "--suite",
+                f"./{suite}" if suite.startswith("-") else suite,
+            ]
         if expression:
             words += ["-k", expression]
     return shlex.join(words + _flags(report.settings))

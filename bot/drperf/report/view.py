@@ -25,6 +25,7 @@ from drperf.report.groups import group_results
 from drperf.report.mentions import Mention
 from drperf.report.notable import shown_metrics
 from drperf.report.totals import totals
+from drperf.worker.naming import STEP
 
 OPEN_ROWS = {"new_failure": 5, "regressed": 10, "unmeasured": 5}  # a comment folds the rest
 
@@ -249,4 +250,5 @@ def _shortener(report: Report) -> Callable[[str], str]:
     else:
         shared = posixpath.commonprefix(files)
         shared = shared[: shared.rfind("/") + 1]
-    return lambda benchmark: benchmark.removeprefix(shared) or benchmark
+    # A loop's row is known by its script.
+    return lambda id_: short if (short := id_.removeprefix(shared)) not in ("", STEP) else id_

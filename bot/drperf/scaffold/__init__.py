@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from drperf.config import CONFIG_FILE
 from drperf.errors import DrPerfError
 from drperf.scaffold.jobs import WorkflowJobs, render
+from drperf.scaffold.proposal import Proposal, line_for
 from drperf.scaffold.update import CALLED
 
 PLACEHOLDER = "OWNER/drperf@main"
@@ -34,6 +35,7 @@ class Choices:
     action: str | None
     requirements: bool  # the project has a requirements.txt
     torch: bool  # the project mentions it
+    proposal: Proposal = field(default_factory=Proposal)
 
     def __post_init__(self) -> None:
         if self.single_job and (self.forks or self.shards > 1):
@@ -61,7 +63,8 @@ def render_files(choices: Choices) -> dict[str, str]:
         templates[".github/workflows/drperf-forks.yml"] = "relay.yml.j2"
     runner, action = json.dumps(choices.labels, ensure_ascii=False), choices.action or PLACEHOLDER
     jobs = WorkflowJobs(action, runner, str(choices.timeout), dict(_inputs(choices)), choices.forks)
-    return {path: render(name, vars(choices) | {"jobs": jobs}) for path, name in templates.items()}
+    context = vars(choices) | {"jobs": jobs, "line_for": line_for}
+    return {path: render(name, context) for path, name in templates.items()}
 
 
 def _inputs(choices: Choices) -> Iterator[tuple[str, str]]:
@@ -79,6 +82,8 @@ def _inputs(choices: Choices) -> Iterator[tuple[str, str]]:
 
 
 def next_steps(choices: Choices) -> Iterator[str]:
+    if choices.proposal:
+        yield "Check drperf.toml: `drperf list` shows what it takes, and `drperf compare` runs it."
     if choices.action in (None, PLACEHOLDER):
         yield f"Replace {PLACEHOLDER.partition('@')[0]} with where your copy of Dr. Perf lives."
     runners = f"{choices.shards} runners" if choices.shards > 1 else "a runner"

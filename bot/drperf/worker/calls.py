@@ -21,6 +21,10 @@ _MOST_INLINE_ARGUMENTS = 16
 class Calls:
     """One function with its arguments. `setup` and `teardown` surround a round, untimed."""
 
+    costs: tuple[str, ...] | None = None  # the only ones that mean anything for it
+    in_steps = False  # a training loop, which `run` cannot call
+    steps_left: int | None = None  # where a loop's end is known
+
     def __init__(
         self,
         function: Function,

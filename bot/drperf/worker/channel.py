@@ -11,6 +11,8 @@ Message = dict[str, Any]
 
 STACK = "stack"  # written on a crash, or when the controller asks
 HOLDERS = "holders"  # the lines that hold memory, kept where a killed worker leaves them
+OUTPUT = "output"
+RANK_FOLDER = "rank-"  # and its number; it holds that rank's files of these names
 COMMAND_OUTPUT = "command-output"  # the controller keeps it from filling the disk
 
 
@@ -26,6 +28,10 @@ class Orders:
     changed_modules: list[str]
     sources: dict[str, list[list[str]]]  # by kind of suite; see `Source`
     commands: list[dict[str, Any]]
+    scripts: dict[str, dict[str, Any]]  # by what their ids begin with
+    tests: list[str]  # the files and folders in which every test is a benchmark
+    unsampled: list[str]  # their files that are not to be collected
+    named: list[str]  # the suites that the user gave, and that were not just found
     ignore: list[str]  # files that killed an earlier worker as it imported them
     keyword: str | None
     pytest_args: list[str]
@@ -33,6 +39,7 @@ class Orders:
     # whether it is barred for that.
     departures: dict[str, dict[str, bool]]
     footprints: bool  # record what the imports run
+    is_rank: bool = False  # it must then make just the calls that the other ranks make
 
 
 class Channel:

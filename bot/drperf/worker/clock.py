@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.machinery import BuiltinImporter, ModuleSpec
 from importlib.util import module_from_spec
+from types import FrameType
 
 from . import devices
 
@@ -47,24 +48,34 @@ class Stopwatch:
 
     def time(self, lap: Lap, work: Callable[[], object]) -> None:
         """Add the cost of `work` to `lap`. Devices are waited for at the edges only."""
-        waits, clock = devices.waits(), now
-        for wait in waits:
-            wait()
-        helpers, queued, cpu = _helpers_cpu(), self.queued(), _thread_cpu()
-        start = clock()
+        self.start()
         work()
-        for wait in waits:
+        self.stop(lap)
+
+    def start(self) -> None:
+        self._waits = devices.waits()
+        for wait in self._waits:
             wait()
-        wall = clock() - start
+        self._before = _helpers_cpu(), self.queued(), _thread_cpu()
+        self._start = now()
+
+    def stop(self, lap: Lap) -> None:
+        for wait in self._waits:
+            wait()
+        wall = now() - self._start
+        helpers, queued, cpu = self._before
         cpu, queued = _thread_cpu() - cpu, self.queued() - queued
-        if len(devices.waits()) > len(waits):  # `work` started a device
+        if len(devices.waits()) > len(self._waits):  # the work started a device
             devices.synchronize()
-            wall = clock() - start
+            wall = now() - self._start
         lap.helpers += max(0.0, _helpers_cpu() - helpers)
         lap.wall += wall
         lap.cpu += min(cpu, wall)
         # A wait just outside the two clock readings must not come off the work between them.
         lap.net += max(wall - queued, min(cpu, wall))
+
+    def adopt(self, frame: FrameType) -> None:
+        """The work that has just started goes on in calls that are under way, up to `frame`."""
 
     def queued(self) -> float:
         """The seconds that this thread has so far been ready to run but had no core."""

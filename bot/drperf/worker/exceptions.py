@@ -10,6 +10,8 @@ _LONGEST_TEXT = 4000
 _MOST_EXCEPTIONS = 16
 _MOST_FRAMES = 100
 
+TOO_FEW_STEPS = "The script ends with no step left to time after its warm-up. Give it ten or more."
+
 
 class Skip(BaseException):
     """A benchmark is skipped. This is no `Exception`, so that the suite cannot swallow it."""
@@ -19,8 +21,22 @@ class Skip(BaseException):
         self.caught = caught  # the error that the benchmark skipped itself for
 
 
+class ScriptFailed(Exception):
+    """A script or a command cannot be measured as it is. The text says all that there is to say."""
+
+
+class Described(Exception):
+    """Another process's error, as it described that."""
+
+    def __init__(self, chain: list[Message], rank: int | None = None) -> None:
+        super().__init__(chain[0]["text"])
+        self.chain, self.rank = chain, rank
+
+
 def describe(error: BaseException) -> list[Message]:
     """`error` and those that led to it, outermost first. Its traceback goes to the log."""
+    if isinstance(error, Described):
+        return [{**error.chain[0], "rank": error.rank}, *error.chain[1:]]
     traceback.print_exception(type(error), error, error.__traceback__)
     chain: list[BaseException] = []
     pending: list[BaseException | None] = [error]

@@ -41,6 +41,7 @@ class Recorder:
         self._entered: list[CodeType] = []  # each new thread's first call, which turns its own on
         self._compiled = self._is_paused = False
         self._read: list[object] = []  # code whose source text was asked for
+        os.register_at_fork(after_in_child=self._abandon)
 
     @property
     def is_on(self) -> bool:
@@ -116,6 +117,12 @@ class Recorder:
         gc.collect()
         system.call_libc("malloc_trim", 0)
         return {**found, "libraries": self._libraries(), "resident": system.anonymous_memory()}
+
+    def _abandon(self) -> None:
+        """Nobody reads what a loader's process or a rank inherits, and it would slow them."""
+        if self.is_on:
+            self._profiler.disable()
+            self._profiler, self._is_paused = None, False
 
     def _enable(self) -> None:
         self._displaced |= sys.getprofile() is not None

@@ -24,13 +24,20 @@ _COMPILERS = ("torch._inductor.compile_fx",)
 _ENVIRON_CODE = ("os", "collections.abc")
 
 
+def is_known_library(package: str, *, in_a_rank: bool = False) -> bool:
+    """Whether it can be imported ahead of a fork. Lightning reads its rank as it loads."""
+    reads_rank = "lightning" in package or package == "torchmetrics"
+    return package in _FORK_SAFE and not (in_a_rank and reads_rank)
+
+
 class Libraries:
     """Lists the libraries that a worker imports, until the project sets an environment variable.
 
     A library may read the environment as it loads, so one that came later cannot be loaded early.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, in_a_rank: bool = False) -> None:
+        self._in_a_rank = in_a_rank
         self._told = set(sys.modules)
         self._before_change: list[str] | None = None
         self._standard = sysconfig.get_path("stdlib") + os.sep
@@ -52,7 +59,8 @@ class Libraries:
         file = module_attribute(module, "__file__") or ""
         standard = file.startswith(self._standard) and "-packages" not in file
         return module_attribute(module, "__name__") == name and (
-            standard or (bool(file) and name.partition(".")[0] in _FORK_SAFE)
+            standard
+            or (bool(file) and is_known_library(name.partition(".")[0], in_a_rank=self._in_a_rank))
         )
 
     def _noting_change(self, change: Callable[..., None]) -> Callable[..., None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 from . import collector, fork_server, shuffling, system
 from .channel import STACK, Channel, Message, Orders
@@ -11,9 +12,14 @@ from .session import Session
 from .suites import load_all
 
 
-def main(orders_file: str) -> None:
+def main(orders_file: str, spawned: Any = None) -> None:
+    """`spawned` is the function and arguments for a rank that a script has started itself."""
     fields = _read(orders_file)
     system.become_expendable()
+    if "job" in fields:  # a rank's orders
+        from .scripts.rank import serve_as_rank
+
+        serve_as_rank(Orders(**fields["orders"]), fields["job"], spawned)
     if "libraries" in fields:  # a fork server's orders
         channel = Channel(fields["request_fd"], fields["reply_fd"])
         forked = fork_server.serve(channel, fields["libraries"], fields["modules"])

@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+STEP = "step"  # the name of a training loop's row
+
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{9,16}\b")
 _TOKEN = re.compile(r"[()]|[^\s()]+")
 

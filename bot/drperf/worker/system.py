@@ -65,10 +65,14 @@ def dump_stack_on_signals(stack_file: Path) -> None:
 
 def leave() -> NoReturn:
     """Exit now. Unloading torch is slow, and a thread that a benchmark left might never end."""
+    flush_output()
+    os._exit(0)
+
+
+def flush_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
-    os._exit(0)
 
 
 class Affinity:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from . import devices
 from .clock import now
@@ -14,10 +14,10 @@ _MOST_COMPILING_CALLS = 12
 _LONGEST_SETTLING = 5.0
 
 
-def warm_up(call: Callable[[], object], asked_for: int) -> bool:
-    """Call until the benchmark has settled. Returns whether `torch.compile` had work to do."""
-    graphs = before = compiled_graphs()
-    call()
+def warm_up(asked_for: int) -> Iterator[None]:
+    """Yields for each call that is to be made, until the benchmark has settled."""
+    graphs = compiled_graphs()
+    yield
     left = max(asked_for, _SETTLING_CALLS if devices.waits() else 1) - 1
     give_up = now() + _LONGEST_SETTLING
     compiling = 0
@@ -27,8 +27,8 @@ def warm_up(call: Callable[[], object], asked_for: int) -> bool:
             left = max(left, _SETTLING_CALLS - 1)
             give_up = now() + _LONGEST_SETTLING
         if not left or now() > give_up:
-            return graphs != before
-        call()
+            return
+        yield
         left -= 1
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from drperf.config import Config
 from drperf.errors import DrPerfError
 from drperf.storage.reading import decode
 from drperf.worker.suites import is_config
@@ -13,9 +14,10 @@ from drperf.workspace.git import Repository
 from drperf.workspace.git.clones import deepen, lacks_tags
 from drperf.workspace.git.export import export_commit, export_uncommitted
 from drperf.workspace.git.revisions import Revisions
+from drperf.workspace.project.contents import find_contents
 from drperf.workspace.project.layout import find_layout
 from drperf.workspace.project.monorepo import find_projects
-from drperf.workspace.project.suite import benchmark_files, find_suites
+from drperf.workspace.project.suite import benchmark_files
 
 NO_TAGS = (
     "The clone is shallow and its history could not be fetched, so a version taken from git tags "
@@ -49,15 +51,15 @@ def check_out_suite(
     revisions: Revisions,
     commit: str,
     scratch: Path,
-    named_suites: Sequence[str],
-    import_path: Sequence[str],
+    config: Config,
 ) -> SharedSuite:
     checkout = scratch / "suite"
     export_commit(repo, commit, checkout, scratch)
-    suites = find_suites([checkout], named_suites)
-    layout = find_layout(checkout, import_path, find_projects([checkout], suites, import_path))
+    contents, roots = find_contents([checkout], config), config.import_path
+    layout = find_layout(checkout, roots, find_projects([checkout], contents.places, roots))
     differing = {*repo.changed(revisions.base, commit), *repo.changed(revisions.head, commit)}
-    paths = {*filter(is_config, differing), *benchmark_files(differing, suites, layout, [checkout])}
+    of_suite = benchmark_files(differing, contents.shared, layout, [checkout], contents.tests)
+    paths = {*filter(is_config, differing), *of_suite}
     return SharedSuite(commit, checkout, tuple(sorted(paths)))
 
 

@@ -10,6 +10,7 @@ from drperf.workspace.build.cache_key import digest_files
 from drperf.workspace.build.install import Installation, Installer, InstallOptions
 from drperf.workspace.checkouts import Checkouts
 from drperf.workspace.project.changed_modules import changed_modules
+from drperf.workspace.project.contents import Contents
 from drperf.workspace.project.dependencies import changed_dependency_files
 from drperf.workspace.project.edits import Edits
 from drperf.workspace.project.layout import find_layout, installed_names
@@ -20,15 +21,21 @@ from drperf.workspace.trees import Tree, Workspace
 
 def prepare_workspace(
     checkouts: Checkouts,
-    suites: tuple[str, ...],
+    contents: Contents,
     import_path: Sequence[str],
     options: InstallOptions,
 ) -> Workspace:
     changed = checkouts.changed
-    base, head = _installations(checkouts, suites, import_path)
+    base, head = _installations(checkouts, contents.places, import_path)
     # Read before the builds, which write among the source.
     sides = [checkouts.head, checkouts.base]
-    in_suite = partial(benchmark_files, suites=suites, layout=head.layout, checkouts=sides)
+    in_suite = partial(
+        benchmark_files,
+        suites=contents.shared,
+        layout=head.layout,
+        checkouts=sides,
+        tests=contents.tests,
+    )
     of_suite = in_suite(changed)
     modules = changed_modules(checkouts.base, checkouts.head, set(changed) - set(of_suite))
     dependency_files = changed_dependency_files(
@@ -42,7 +49,7 @@ def prepare_workspace(
         origin=checkouts.origin,
         scratch=checkouts.scratch,
         python=options.python,
-        suites=suites,
+        contents=contents,
         trees={(tree.side, tree.side): tree for tree in trees},
         replaced_modules=replaced,
         changed_files=changed,
@@ -57,10 +64,10 @@ def prepare_workspace(
 
 
 def cache_base_builds(
-    checkouts: Checkouts, suites: Sequence[str], import_path: Sequence[str], options: InstallOptions
+    checkouts: Checkouts, contents: Contents, import_path: Sequence[str], options: InstallOptions
 ) -> None:
     """Leave in the cache what `prepare_workspace` would build for base."""
-    base, head = _installations(checkouts, suites, import_path)
+    base, head = _installations(checkouts, contents.places, import_path)
     Installer(base, head, checkouts.origin, (), options).install_base()
 
 

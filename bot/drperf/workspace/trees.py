@@ -6,6 +6,7 @@ from pathlib import Path
 
 from drperf.model import Failure, Side
 from drperf.workspace.files import mirror
+from drperf.workspace.project.contents import Contents
 from drperf.workspace.project.edits import Edits
 
 
@@ -35,7 +36,7 @@ class Workspace:
     origin: Path  # the user's own checkout
     scratch: Path
     python: str
-    suites: tuple[str, ...]
+    contents: Contents
     trees: dict[tuple[Side, Side], Tree]  # by whose code and whose benchmark files
     replaced_modules: frozenset[str]  # that a side does not take from the user's environment
     changed_files: tuple[str, ...]

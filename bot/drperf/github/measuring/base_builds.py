@@ -16,7 +16,7 @@ from drperf.workspace.git import open_repository
 from drperf.workspace.git.revisions import Revisions
 from drperf.workspace.interpreter import find_python
 from drperf.workspace.prepare import cache_base_builds
-from drperf.workspace.project.suite import find_suites
+from drperf.workspace.project.contents import Contents, find_contents
 
 
 def build_base(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
@@ -26,9 +26,9 @@ def build_base(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     with scratch_folder() as scratch:
         checkouts = check_out_sides(open_repository(folders.code), alone, scratch)
         try:
-            suites = find_suites([checkouts.base], config.suites)
+            contents = find_contents([checkouts.base], config)
         except DrPerfError:  # the pull request adds it
-            suites = ()
+            contents = Contents()
         options = InstallOptions(
             python=find_python(config.python),
             logs=scratch / "logs",
@@ -37,4 +37,4 @@ def build_base(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
             cache=BuildCache(Path(job.require(BASE_BUILDS)), config.build_cache, scope=""),
             announce=log,
         )
-        cache_base_builds(checkouts, suites, config.import_path, options)
+        cache_base_builds(checkouts, contents, config.import_path, options)

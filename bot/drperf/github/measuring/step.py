@@ -53,9 +53,9 @@ def _measure(plan: Plan, code: Path, config: Config, out: Path) -> None:
 def _with_heads_suite(config: Config, code: Path, head: str) -> Config | None:
     """`config` with head's suite. A pull request that adds Dr. Perf may say only what to run."""
     own = load_config(partial(open_repository(code).read, head))
-    keys = ("suite", "pytest_args", "commands", "import_path", "build")
+    keys = ("suite", "pytest_args", "commands", "scripts", "tests", "import_path", "build")
     what_to_run = {key: getattr(own, key) for key in keys}
-    return config.model_copy(update=what_to_run) if own.suites else None
+    return config.model_copy(update=what_to_run) if own.suites or own.scripts or own.tests else None
 
 
 def _output_folder(results: Path, shard: tuple[int, int] | None) -> Path:

@@ -58,9 +58,11 @@ def findings(
     for name, values in samples.items():
         kind = suites_own(name, values.unit) if name in own else METRICS[name]
         judge = kind.check if spared else kind.judge
-        found[name] = judge(values, kind.threshold(thresholds, benchmark), suite_size)
+        tests = suite_size * (len(own) if name in own else 1)  # each may be a false alarm
+        found[name] = judge(values, kind.threshold(thresholds, benchmark), tests)
         if name in own and (metric := found[name].metric):
-            known = "higher" if values.higher_is_better else quantity_of(values.unit)[0].better
+            is_known = values.higher_is_better or values.direction_given
+            known = values.better if is_known else quantity_of(values.unit)[0].better
             shown = directed(
                 metric, known, benchmark, thresholds.directions, only_figure=only_figure
             )

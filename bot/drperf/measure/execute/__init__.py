@@ -15,6 +15,7 @@ from drperf.measure.execute.logs import Logs
 from drperf.measure.execute.pairs import PairRunner, Slot
 from drperf.measure.execute.profiling import Profiler
 from drperf.measure.execute.scrutinising import scrutinise
+from drperf.measure.execute.sides import replay
 from drperf.measure.machine import describe_machine
 from drperf.measure.plan.attempts import Attempt, Check, Pair, Part, Profile, Recompile, Scrutiny
 from drperf.measure.plan.history import Collected
@@ -108,7 +109,7 @@ class Executor:
             base,
             self._listing("base", "head"),
             files_changed=bool(workspace.changed_benchmark_files),
-            title=", ".join(workspace.suites),
+            title=", ".join(workspace.contents.names),
         )
         self._pairs.one_sided_files = suite.one_sided_files
         return suite
@@ -228,8 +229,7 @@ class Executor:
             self.pool.close()  # the fork server too, which holds memory
             (worker,) = self.pool.start((tree,), None, limits, blocking=check.blocking)
             worker.open(benchmark)
-            for count in check.failed.blocks:
-                worker.run(count)
+            replay(worker, check.failed.blocks)
             return Measured({code: worker.close()})
         except NotMeasured as stopped:
             return stopped.outcome

@@ -1,13 +1,15 @@
 """Making sure that the GPU is there, is ours alone, and runs at its usual speed."""
 
+import contextlib
+import math
 import os
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from drperf.errors import DrPerfError
-from drperf.measure.execute.strangers import is_at_work, may_have_caused
+from drperf.measure.execute.strangers import is_at_work, is_newly_taken, may_have_caused
 from drperf.measure.failures.runner_faults import ECC_ERROR, describe_fault, fault_in_text
 from drperf.measure.machine import nvml
 from drperf.measure.machine.gpu_lock import GpuLock
@@ -20,11 +22,17 @@ from drperf.model import Failure, Gpu, Suspicion
 from drperf.units import format_seconds
 
 _OTHER_DRIVERS = ("/dev/kfd", "/dev/dxg")  # AMD's, and WSL's
-_POLL = 0.2
+_POLL, _LOOK_EVERY = 0.2, 0.05
 _LONGEST_SEARCH = 300.0  # outside the budget, since the verdict depends on it
 # Utilisation is that of the last whole period, which lasts up to a second. So for two of those it
 # can be the work of our own stopped workers.
 _LINGER = 2.0
+
+
+@dataclass
+class CommandUse:
+    used_gpu: bool = False
+    suspicion: Suspicion | None = None
 
 
 class GpuGuard:
@@ -44,7 +52,7 @@ class GpuGuard:
         self._patience = wait
         self._without_us = dict(self._gpus)  # how each was last seen with no worker alive
         self._ecc_errors = {gpu.uuid: gpu.ecc_errors for gpu in self._gpus.values()}
-        self._disturbed = False
+        self._disturbed = self.commands_used_it = False
         self._sampled = False  # in this pass, with no stranger in sight
 
     @property
@@ -110,10 +118,37 @@ class GpuGuard:
         """Why times taken now may be wrong."""
         if not any(worker.opened.on_device for worker in workers):
             return None
+        ours = sum(1 + len(worker.process.family.children()) for worker in workers)
+        return self._suspicion(self._read(), ours)
+
+    @contextlib.contextmanager
+    def watching_a_command(self, is_command: bool) -> Iterator[CommandUse]:
+        """No worker can say whether a command uses a card, so the driver is asked while it runs."""
+        use, next_look = CommandUse(), 0.0
+        if not (is_command and self._gpus):
+            yield use
+            return
+        before = self._read(self._gpus.values())
+
+        def look() -> None:
+            nonlocal next_look
+            if time.monotonic() >= next_look:
+                next_look = time.monotonic() + _LOOK_EVERY
+                cards = zip(before, self._read(before), strict=True)
+                if taken := [now for then, now in cards if is_newly_taken(then, now)]:
+                    use.used_gpu = self.commands_used_it = True
+                    use.suspicion = self._suspicion(taken, math.inf) or use.suspicion
+
+        self._pool.on_wait = look
+        try:
+            yield use
+        finally:
+            self._pool.on_wait = lambda: None
+
+    def _suspicion(self, gpus: Sequence[GpuState], ours: float) -> Suspicion | None:
         if not self._locked:
             raise RunnerFault(self._still_locked())
-        ours = sum(1 + len(worker.process.family.children()) for worker in workers)
-        for gpu in self._read():
+        for gpu in gpus:
             self._gpus[gpu.uuid] = gpu  # its clocks at work are the ones to report
             if gpu.power_capped:
                 self.notes["The GPU reached its power cap, as is normal under load."] = None
@@ -146,9 +181,9 @@ class GpuGuard:
         gpus = list(self._gpus.values())
         return [gpu for gpu in gpus if gpu.uuid.removeprefix("GPU-") in named] or gpus[:1]
 
-    def _read(self) -> list[GpuState]:
+    def _read(self, cards: Iterable[GpuState] | None = None) -> list[GpuState]:
         try:
-            gpus = [nvml.read_again(gpu) for gpu in self._watched()]
+            gpus = [nvml.read_again(gpu) for gpu in cards or self._watched()]
         except nvml.GpuLost as error:
             raise RunnerFault(_vanished(str(error))) from None
         if any(gpu.ecc_errors > self._ecc_errors[gpu.uuid] for gpu in gpus):

@@ -30,7 +30,7 @@ from drperf.measure.stops import NotMeasured
 from drperf.measure.workers.pool import Pool
 from drperf.measure.workers.replies import Card
 from drperf.measure.workers.worker import Limits, Worker
-from drperf.model import GpuLoad, GpuTimeSample, Settings, Side, TimeSample
+from drperf.model import COMMAND_SUITE, GpuLoad, GpuTimeSample, Settings, Side, TimeSample
 from drperf.workspace.trees import Tree
 
 _Runner = TypeVar("_Runner", Worker, Tree)
@@ -86,10 +86,13 @@ class PairRunner:
         if workers and not (may_end_here or pair.pace.parallel):
             self._pool.prepare_quick_starts()
         began = time.monotonic()
-        if pair.own_processes:
-            workers, found = self._one_at_a_time(pair, trees, turns, limits, slot)
-        else:
-            found = self._together(pair, workers, turns, slot)
+        is_command = any(part.file == COMMAND_SUITE for part in pair.lineup.parts.values())
+        with self._gpu.watching_a_command(is_command) as command:
+            if pair.own_processes:
+                workers, found = self._one_at_a_time(pair, trees, turns, limits, slot)
+            else:
+                found = self._together(pair, workers, turns, slot)
+        found = found.suspected(command.suspicion) if command.suspicion else found
         seconds = time.monotonic() - began
         surroundings = {side: each.surroundings for side, each in found.readouts.items()}
         set_up = sum(each.set_up for each in surroundings.values())
@@ -101,7 +104,11 @@ class PairRunner:
             self._pool.stop()  # or what one side has left running would slow its next benchmark
         self._gpu.wait_if_disturbed()
         # Suites fall back to the CPU without a word.
-        if pair.expects_gpu and not any(worker.started_gpu for worker in workers):
+        if (
+            pair.expects_gpu
+            and not is_command
+            and not any(worker.started_gpu for worker in workers)
+        ):
             if pair.quick:
                 raise NotMeasured(BadStart())
             self._gpu.require_present(thorough=True)
@@ -112,7 +119,9 @@ class PairRunner:
             pace=turns.pace,
             seconds=seconds,
             compiled=any(worker.opened.compiled for worker in workers),
-            used_gpu=turns.pace.on_device or any(worker.gpu for worker in workers),
+            used_gpu=turns.pace.on_device
+            or command.used_gpu
+            or any(worker.gpu for worker in workers),
             gpu_load=_gpu_load(workers),
             reach=reach,
             brief=turns.brief or turns.scan is not None,
@@ -197,7 +206,8 @@ class PairRunner:
             return Measured({})
         before = self._gpu.suspicion(workers)
         times, gpu_time = turns.take(workers, allowance), None
-        if pair.queued and turns.pace.on_device and not any(w.opened.once for w in workers):
+        can_queue = not any(w.opened.once or w.opened.in_steps or w.opened.ranks for w in workers)
+        if pair.queued and turns.pace.on_device and can_queue:
             gpu_time = take_device_time(
                 workers,
                 turns.pace,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from drperf.judge.metrics import LEAKS
 from drperf.measure.plan.attempts import Scrutiny
 from drperf.measure.plan.outcomes import Scrutinised
-from drperf.measure.stops import NotMeasured, WrongCode
+from drperf.measure.stops import NotMeasured, OutOfSteps, WrongCode
 from drperf.measure.workers.pool import Pool
 from drperf.measure.workers.worker import Limits, Worker
 from drperf.model import Cost, CostSample, Side
@@ -19,6 +19,7 @@ _LATER_CALLS, _TIME_FOR_LATER_CALLS = 5, 1.0
 # Memory that still grows is watched for this many calls and seconds, to see whether it stops.
 _ENOUGH_CALLS, _ENOUGH_TIME = 3000, 1.0
 _PATIENCE, _BRIEF_PATIENCE = 20.0, 2.0  # seconds, however few the calls
+_STRETCHES_OF_A_LOOP = 5
 _MOST_BYTES = 512 * 2**20
 _SHARE_OF_ROOM = 0.25  # of what is free under the memory limit, or on the card
 
@@ -87,12 +88,17 @@ def _watch(
 ) -> _Watched:
     """Make stretches of calls until memory stops growing, or it is clear that it will not."""
     shortest = max(1, min(scrutiny.calls, int(room / 8 / max(scrutiny.kept, 1))))
+    if worker.opened.in_steps:  # a pair may have taken all the steps that there are
+        shortest = max(1, shortest // _STRETCHES_OF_A_LOOP)
     room = min(room, _room(worker))
     start, made, kept = time.monotonic(), 0, 0.0
     stretches: list[Costs] = []
     while True:
         count = max(shortest, made // 8)
-        stretches.append(latest := worker.count_kept(count))
+        try:
+            stretches.append(latest := worker.count_kept(count))
+        except OutOfSteps:
+            return _Watched(_least(stretches[1:][-2:], scrutiny.metrics), len(stretches), True)
         made += count
         kept += sum(cost.amount * cost.calls for cost in latest.values())
         # The first is left out, as it may have emptied a cache of what that held before.

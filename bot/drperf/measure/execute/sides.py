@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from drperf.measure.execute.turns import Turns
+from drperf.measure.execute.turns import Turns, too_few_steps
 from drperf.measure.plan.attempts import Pair
 from drperf.measure.plan.outcomes import Failed, Measured, Skipped
-from drperf.measure.stops import NotMeasured
+from drperf.measure.stops import NotMeasured, OutOfSteps
 from drperf.measure.workers.process import Ending
 from drperf.measure.workers.worker import Worker
 
@@ -15,6 +15,9 @@ def open_side(pair: Pair, worker: Worker, turns: Turns, following: str | None) -
     _open_once(pair, worker, following)
     if worker.opened.on_device:
         turns.pace = replace(turns.pace, on_device=True)
+    # A loader that worked on while its side waits would never be seen to be slow.
+    if worker.opened.ranks or (worker.opened.in_steps and worker.process.family.children()):
+        turns.pace = replace(turns.pace, parallel=True)
     if turns.pace.parallel:
         worker.process.pause()
 
@@ -37,6 +40,16 @@ def try_base(pair: Pair, worker: Worker, following: str | None) -> Failed | Meas
         return Measured({"base": worker.close()})
     except NotMeasured as stopped:
         return stopped.outcome if isinstance(stopped.outcome, Failed) else None
+
+
+def replay(worker: Worker, blocks: Sequence[int]) -> None:
+    for done, count in enumerate(blocks):
+        try:
+            worker.run(count)
+        except OutOfSteps:
+            if done or count > 1:
+                return
+            raise NotMeasured(too_few_steps(worker)) from None
 
 
 def opens(pair: Pair, worker: Worker, following: str | None) -> bool:

@@ -17,6 +17,13 @@ def is_at_work(gpu: GpuState) -> bool:
     return gpu.utilisation >= _BUSY_UTILISATION and (_has_stranger(gpu) or gpu.total is None)
 
 
+def is_newly_taken(before: GpuState, now: GpuState) -> bool:
+    """Whether one more process is on the card. An old driver shows that only by its memory."""
+    context = min(_SOME_CONTEXT, _SHARE_FOR_A_CONTEXT * (now.total or 0))
+    grew = now.used > before.used + context and not is_at_work(before)
+    return now.processes > before.processes or grew
+
+
 def may_have_caused(failure: Failure, gpu: GpuState) -> bool:
     """Not if what failed asked for more than would have been free without the stranger."""
     if gpu.exclusive and _has_stranger(gpu):

@@ -1,5 +1,6 @@
 """Timing one benchmark, with the sides taking turns in short blocks."""
 
+import contextlib
 import math
 import random
 import statistics
@@ -10,10 +11,12 @@ from dataclasses import replace
 from drperf.judge.metrics import LEAKS
 from drperf.judge.timing import CALLS_FOR_STALLS
 from drperf.measure.machine import allowed_cores
-from drperf.measure.plan.outcomes import Pace
+from drperf.measure.plan.outcomes import Failed, Pace
+from drperf.measure.stops import NotMeasured, OutOfSteps
 from drperf.measure.workers.replies import Block, Scanned
 from drperf.measure.workers.worker import Scan, Worker
-from drperf.model import Clock, TimeSample
+from drperf.model import Clock, Failure, TimeSample
+from drperf.worker.exceptions import TOO_FEW_STEPS
 
 # Short enough for both sides to meet the same noise. Thread pools need longer to get going.
 _BLOCK, _PARALLEL_BLOCK = 0.002, 0.010
@@ -24,6 +27,8 @@ _BRIEF_ROUNDS, _BRIEF_TIME_PER_SIDE = 5, 0.04
 # A round of quick calls costs far less than the further pair that it may save.
 _CHEAP_ROUNDS, _CHEAP_TIME = 12, 0.04  # seconds on a side
 _THOROUGH_ROUNDS, _THOROUGH_TIME = 32, 0.15
+_ROUNDS_OF_STEPS, _TIME_FOR_STEPS = 64, 0.75  # since a loop's start is dear
+_SINGLE_STEPS = 3  # to find a loop's pace
 _ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
 _STALL, _SOME_STALLS = 1.4, 0.025  # a multiple of the usual block, and a share of the total
@@ -62,7 +67,7 @@ class Turns:
         self.pace = pace
         self._may_scan, self._thorough = may_scan and alternating, thorough
         self.long, self.brief = long, brief
-        self._alternating = alternating
+        self._alternating, self._in_steps = alternating, False
         cores = allowed_cores()
         self._chosen_core = random.choice(cores) if cores else None
         self._shift = random.random()  # the same for both sides, even one at a time
@@ -88,6 +93,7 @@ class Turns:
         most, seconds = (
             (_THOROUGH_ROUNDS, _THOROUGH_TIME) if self._thorough else (_CHEAP_ROUNDS, _CHEAP_TIME)
         )
+        most, seconds = (_ROUNDS_OF_STEPS, _TIME_FOR_STEPS) if self._in_steps else (most, seconds)
         usual = max(usual, min(most, int(seconds / max(self.pace.block, 1e-6))))
         for calls, seconds in CALLS_FOR_STALLS.items() if long else ():
             if (for_stalls := math.ceil(calls / self.pace.calls)) * self.pace.block <= seconds:
@@ -101,9 +107,13 @@ class Turns:
 
     def take(self, workers: Sequence[Worker], allowance: float) -> TimeSample:
         """Time the benchmark that `workers` have open, for about `allowance` seconds at most."""
+        self._in_steps = any(worker.opened.in_steps for worker in workers)
         if any(worker.opened.once for worker in workers):
             self._may_scan = False
             rounds = [self._only_round(workers)]
+        elif self._in_steps:
+            self._may_scan = False
+            rounds = self._rounds_of_steps(workers, time.monotonic() + allowance)
         else:
             rounds = self._repeated_rounds(workers, time.monotonic() + allowance)
         self._may_scan &= len(rounds) >= self.rounds  # or else its time has run out
@@ -120,6 +130,7 @@ class Turns:
             head=seconds.get("head", ()),
             calls_per_block=rounds[0][0].calls,
             clock=clock,
+            in_steps=self._in_steps,
             long=self.long and not (self.brief or self.scan),
         )
 
@@ -128,6 +139,38 @@ class Turns:
         self.pace = replace(self.pace, calls=1)
         self._note_helpers(blocks)
         return blocks
+
+    def _rounds_of_steps(self, workers: Sequence[Worker], stop_at: float) -> list[Round]:
+        """A loop has only so many steps, so all of them count if it has too few."""
+        singles: list[Round] = []
+        rounds: list[Round] = []
+        known = self.pace.calls
+        self.pace = replace(self.pace, calls=known or 1)
+        with contextlib.suppress(OutOfSteps):
+            while len(singles) < (1 if known else _SINGLE_STEPS):
+                singles.append(self._round(workers, 1, self.core if known else None))
+                self.pace = replace(self.pace, block=self.pace.block or _cost(singles[0]))
+            self._pace_steps(workers, [] if known else singles)
+            while self._wants_more(rounds) and not (rounds and time.monotonic() > stop_at):
+                rounds.append(self._round(workers, self.pace.calls, self.core))
+        if self.pace.calls == 1 and len(rounds) < _ROUNDS:
+            rounds = singles + rounds
+        if not (rounds or singles):
+            raise NotMeasured(too_few_steps(next(w for w in workers if w.is_out_of_steps)))
+        return rounds or singles
+
+    def _pace_steps(self, workers: Sequence[Worker], singles: Sequence[Round]) -> None:
+        """Several to a turn wherever work overlaps: on a device, in a loader, or among ranks."""
+        calls, step = self.pace.calls, self.pace.block / self.pace.calls
+        if singles:
+            self._note_helpers(singles[-1])
+            step = max(statistics.median(map(_cost, singles)), 1e-6)
+            overlaps = self.pace.on_device or any(w.process.family.children() for w in workers)
+            block = _PARALLEL_BLOCK if self.pace.parallel or overlaps else _BLOCK
+            calls = max(round(block / step), calls_back_to_back(step) if overlaps else 1)
+        left = [w.opened.steps_left for w in workers if w.opened.steps_left is not None]
+        calls = max(1, min([calls, *(each // _ROUNDS for each in left)]))
+        self.pace = replace(self.pace, calls=calls, block=step * calls)
 
     def _repeated_rounds(self, workers: Sequence[Worker], stop_at: float) -> list[Round]:
         first = [] if self.pace.calls else self._find_pace(workers)
@@ -216,6 +259,10 @@ class Turns:
     def _note_helpers(self, blocks: Round) -> None:
         if any(_is_helped([block], 0) for block in blocks):
             self.pace = replace(self.pace, parallel=True)
+
+
+def too_few_steps(worker: Worker) -> Failed:
+    return Failed(worker.side, Failure(kind="error", message=TOO_FEW_STEPS), blocks=(1,))
 
 
 def is_steady(scanned: Scanned | None) -> bool:

@@ -26,6 +26,7 @@ _QUOTED_FRAME = re.compile(r'^\s*File "(.+)", line (\d+), in ', re.MULTILINE)
 _STACK_FRAME = re.compile(r'^\s*File "(.+)", line (\d+) in ', re.MULTILINE)
 # What the next library to be called makes of a kernel's error.
 _FOLLOWS_ONE = re.compile(r"CU[A-Z]+_STATUS_(ALLOC_FAILED|NOT_INITIALIZED|EXECUTION_FAILED)")
+_RANK = re.compile(r"Rank (\d{1,4}):\n")  # heads the stack of one of several
 _GPU_REFUSES = "busy or unavailable"  # what one in exclusive mode tells a second process
 _NAMES_A_GPU = re.compile("cuda|gpu|accelerator", re.IGNORECASE)
 _LAST_WORDS = 2000  # characters of output, in which a dying library names its reason
@@ -63,7 +64,7 @@ def from_exception(
     # A command or a data loader quotes its child's traceback, which lies deeper still.
     quoted = [(file, int(line)) for file, line in _QUOTED_FRAME.findall(causes[0].text)]
     frames = [*reversed(quoted), *frames]
-    return _placed(failure, frames, checkout)
+    return _of_rank(_placed(failure, frames, checkout), chain[0].rank)
 
 
 def from_ending(
@@ -71,7 +72,9 @@ def from_ending(
 ) -> Failure:
     # While pytest collects, its own handler sends the stack to the output.
     frames = [(file, int(line)) for file, line in _STACK_FRAME.findall(stack or output)]
-    return _placed(_explain(ending, output, memory_limit), frames, checkout)
+    rank = _RANK.match(stack)
+    failure = _placed(_explain(ending, output, memory_limit), frames, checkout)
+    return _of_rank(failure, int(rank[1]) if rank else None)
 
 
 def from_build(failure: Failure) -> Failure:
@@ -80,7 +83,17 @@ def from_build(failure: Failure) -> Failure:
     return failure.model_copy(update={"kind": fault.kind}) if fault else failure
 
 
+def _of_rank(failure: Failure, rank: int | None) -> Failure:
+    if rank is None:
+        return failure
+    return failure.model_copy(update={"rank": rank, "message": f"Rank {rank}: {failure.message}"})
+
+
 def _error(causes: Sequence[Raised], output: str) -> Failure:
+    if "RankHung" in causes[0].types:
+        return Failure(kind="timeout", message=causes[0].text)
+    if "ScriptFailed" in causes[0].types:
+        return Failure(kind="error", message=causes[0].text.partition("\n")[0])
     if "CommandFailed" in causes[0].types:
         killed = "CommandKilled" in causes[0].types
         return Failure(

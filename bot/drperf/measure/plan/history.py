@@ -76,7 +76,7 @@ class History(Generic[Subject]):
     def shared_gpu_since(self, step: int) -> Self:
         """A copy in which the times taken on a GPU from that step on are suspect."""
         doubted: list[Step] = [
-            Step(attempt, outcome.with_times(suspicion="contention"))
+            Step(attempt, outcome.suspected("contention"))
             if isinstance(outcome, Measured) and outcome.used_gpu
             else Step(attempt, outcome)
             for attempt, outcome in self.steps[step:]

@@ -8,6 +8,7 @@ from drperf.judge.metrics.kinds import Probed
 from drperf.model import (
     Cost,
     CostSample,
+    Direction,
     Explanation,
     Failure,
     FailureKind,
@@ -17,6 +18,7 @@ from drperf.model import (
     Side,
     Stack,
     Surroundings,
+    Suspicion,
     TimeSample,
 )
 
@@ -44,6 +46,7 @@ class Readout:
     extra_info: Labels = field(default_factory=dict)
     costs: Mapping[str, Cost] = field(default_factory=dict)  # by metric
     surroundings: Surroundings = field(default_factory=Surroundings)
+    better: Mapping[str, Direction] = field(default_factory=dict)  # for some of the suite's own
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,10 @@ class Measured:
     gpu_time: GpuTimeSample | None = None
     reach: Reach | None = None  # from a pair that took the footprints
     brief: bool = False  # base's calls, at least, were too few to meet a rare stall
+    suspicion: Suspicion | None = None  # of a command's own figures
+
+    def suspected(self, suspicion: Suspicion | None) -> "Measured":
+        return replace(self.with_times(suspicion=suspicion), suspicion=suspicion)
 
     def with_times(self, **facts: object) -> "Measured":
         """A copy whose samples of time have these keys."""
@@ -98,7 +105,7 @@ class Failed:
     @property
     def signature(self) -> object:
         """Equal for two failures that a reader could not tell apart."""
-        return self.failure.message
+        return self.failure.message.removeprefix(f"Rank {self.failure.rank}: ")
 
     @property
     def is_plain(self) -> bool:

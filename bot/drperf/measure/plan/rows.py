@@ -10,7 +10,7 @@ from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile
 from drperf.measure.plan.history import AnyHistory
 from drperf.measure.plan.outcomes import Failed, Measured, Readout, Skipped, Trouble
 from drperf.measure.plan.scrutiny import costs_of, surroundings_of
-from drperf.model import Failure, Measurement, Samples, Side, Status, TimeSample
+from drperf.model import Failure, Measurement, Samples, Side, Status, TimeSample, ValueSamples
 
 Times = dict[str, tuple[TimeSample, ...]]  # by metric
 
@@ -68,7 +68,18 @@ def samples_of(passed: Sequence[tuple[Pair, Measured]]) -> Samples:
     samples: dict[str, Any] = _times(passed)
     for pair, found in passed:
         samples = with_readouts(samples, found.readouts, peaks=pair.peaks, quick=pair.quick)
+        for name in {name for each in found.readouts.values() for name in each.units}:
+            samples[name] = _with_facts(samples[name], name, found)
     return samples
+
+
+def _with_facts(values: ValueSamples, name: str, latest: Measured) -> ValueSamples:
+    facts: dict[str, object] = {}
+    for better in filter(None, (each.better.get(name) for each in latest.readouts.values())):
+        facts |= {"higher_is_better": better == "higher", "direction_given": True}
+    if latest.suspicion:
+        facts["suspect"] = {**values.suspect, len(values.head) - 1: latest.suspicion}
+    return values.model_copy(update=facts)
 
 
 def with_readouts(

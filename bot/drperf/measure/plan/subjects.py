@@ -10,6 +10,7 @@ from drperf.measure.plan.history import Collected
 from drperf.measure.plan.outcomes import Absent, Failed, Skipped, Trouble
 from drperf.model import PARITY_SUITE, ParityRule, Schedule, Side, matches
 from drperf.spelling import suggest
+from drperf.worker.naming import STEP
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Listing:
     # Those of the paths that matter only if the other side found benchmarks in them.
     bystanders: frozenset[str] = frozenset()
     left_out: tuple[str, ...] = ()  # deselected benchmarks, and files that pytest ignores
+    tests: frozenset[str] = frozenset()  # those of the benchmarks that are ordinary tests
 
     def obstacle(self, benchmark: str) -> Trouble | None:
         """Why `benchmark` cannot be opened, if it cannot."""
@@ -47,7 +49,7 @@ class Suite:
         """Each side's benchmarks, and then the paths that may hide more of them on head."""
         head, known = self.head, self.base.benchmarks
         names = list(head.benchmarks | known)
-        if len(names) > MAX_BENCHMARKS:
+        if len(names) - len(self.tests) > MAX_BENCHMARKS:
             raise DrPerfError(
                 f"the suite has {len(names):,} benchmarks, over the limit of {MAX_BENCHMARKS:,}; "
                 "choose some with -k or --suite"
@@ -63,6 +65,10 @@ class Suite:
             for path in paths
             if not any(_covers(path, each) for each in (known if path.endswith(".py") else lost))
         ]
+
+    @property
+    def tests(self) -> frozenset[str]:
+        return self.head.tests | self.base.tests
 
     @property
     def one_sided_files(self) -> tuple[str, ...]:
@@ -136,7 +142,8 @@ def resolve(rule: ParityRule, ids: Collection[str], *, partial_suite: bool) -> P
 
 def _find(name: str, ids: Collection[str], partial_suite: bool) -> str | None:
     exact = [full for full in ids if full == name or full.endswith((f"::{name}", f".{name}"))]
-    found = exact or [full for full in ids if matches(name, full)]
+    of_script = [full for full in ids if full.startswith(f"{name}::")]
+    found = exact or of_script or [full for full in ids if matches(name, full)]
     if len(found) > 1:
         raise DrPerfError(
             f"a parity rule's {name!r} matches {len(found)} benchmarks, such as {found[0]} and "
@@ -150,6 +157,8 @@ def _find(name: str, ids: Collection[str], partial_suite: bool) -> str | None:
 
 def _rule_id(rule: ParityRule) -> str:
     first, second = (name.partition("::")[2] or name for name in (rule.benchmark, rule.baseline))
+    if first == second == STEP:
+        first, second = (name.partition("::")[0] for name in (rule.benchmark, rule.baseline))
     return f"{PARITY_SUITE}::{first} against {second}"
 
 

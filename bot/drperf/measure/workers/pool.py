@@ -30,6 +30,7 @@ class Pool:
         self.workspace = workspace
         self.launcher = launcher
         self.facts: Ready | None = None  # what a worker said of its interpreter
+        self.on_wait: Callable[[], None] = lambda: None
         self.on_long_wait: Callable[[], None] = lambda: None
         self.start_seconds = 0.0  # that the latest workers took
         self.has_seen_error = False  # the workers that are alive were kept after a benchmark's
@@ -149,6 +150,7 @@ class Pool:
     def pass_time(self, waited: float) -> None:
         for worker in self._alive:  # the idle one's threads and children may be writing too
             worker.process.cap_output()
+        self.on_wait()
         if waited > _LONG_WAIT:
             self.on_long_wait()
 

@@ -19,12 +19,12 @@ from drperf.measure.machine import oom_kills
 from drperf.measure.workers.family import Family
 from drperf.storage import janitor
 from drperf.storage.scratch import scratch_folder
-from drperf.worker.channel import COMMAND_OUTPUT, HOLDERS, STACK
+from drperf.worker.channel import COMMAND_OUTPUT, HOLDERS, OUTPUT, RANK_FOLDER, STACK
 
 KEPT_OUTPUT = 256 * 2**10
 _MOST_OUTPUT = 32 * 2**20
 _LONGEST_REPLY = 64 * 2**20
-_STACK_WAIT = 0.05
+_STACK_WAIT, _RANKS_STACK_WAIT = 0.05, 2.0
 _TRIES_FOR_A_LULL = 10  # in the output, since what comes just before a cut is lost
 
 
@@ -97,7 +97,7 @@ class Process:
             self._folder = folder = ours.enter_context(scratch_folder())
             self._output, self._command_output = (
                 ours.enter_context((folder / name).open("a+b", buffering=0))
-                for name in ("output", COMMAND_OUTPUT)
+                for name in (OUTPUT, COMMAND_OUTPUT)
             )
             (folder / "tmp").mkdir()
             request_fd, self._requests = _pipe(theirs, ours)
@@ -169,7 +169,7 @@ class Process:
         self.ending = ending
         if ending.cause in ("timeout", "memory_limit") and self._child.poll() is None:
             self._child.send_signal(signal.SIGUSR2)
-            give_up = time.monotonic() + _STACK_WAIT
+            give_up = time.monotonic() + (_RANKS_STACK_WAIT if self.ranks else _STACK_WAIT)
             while "<drperf" not in self.stack() and time.monotonic() < give_up:
                 time.sleep(0.002)
         self._kill()
@@ -188,8 +188,15 @@ class Process:
     def stack(self) -> str:
         return self._read(STACK, KEPT_OUTPUT)
 
-    def holders(self) -> str:
-        return self._read(HOLDERS, _LONGEST_REPLY)
+    @property
+    def ranks(self) -> int:
+        """How many processes a script has been given in place of this one."""
+        return len(list(self._folder.glob(f"{RANK_FOLDER}*")))
+
+    def holders(self) -> list[str]:
+        """Its own, or each rank's."""
+        files = [f"{RANK_FOLDER}{rank}/{HOLDERS}" for rank in range(self.ranks)] or [HOLDERS]
+        return [self._read(file, _LONGEST_REPLY) for file in files]
 
     def _read(self, name: str, most: int) -> str:
         try:

@@ -6,7 +6,7 @@ from pydantic import Field, TypeAdapter
 
 from drperf.explain.traces import DeviceActivity, Elapsed, Tally, TracedFunction
 from drperf.impact.footprint import Footprint
-from drperf.model import Bytes, Cost, Labels, Record, Surroundings
+from drperf.model import Bytes, Cost, Direction, Labels, Record, Surroundings
 
 
 class Raised(Record):
@@ -15,6 +15,7 @@ class Raised(Record):
     types: tuple[str, ...] = Field(min_length=1)  # its class, then the classes above that
     text: str
     frames: tuple[tuple[str, int], ...]  # innermost last
+    rank: int | None = None  # of a script's several, the one that raised it
 
 
 Chain = Annotated[tuple[Raised, ...], Field(min_length=1)]  # outermost first
@@ -69,6 +70,7 @@ class Ready(WorkerState):
     skips: dict[str, str]
     bystanders: frozenset[str]
     left_out: tuple[str, ...]
+    tests: frozenset[str]  # the benchmarks that are ordinary tests
     foreign: dict[str, str]
     python: str
     packages: dict[str, str]
@@ -86,6 +88,9 @@ class Opened(Record):
     growth: Bytes  # of the host's memory, over the imports
     footprint: Footprint | None
     in_rounds: bool  # each with a set-up or a teardown, for which the device is waited for
+    in_steps: bool  # a training loop, whose calls are its steps
+    steps_left: int | None  # where an earlier run has met its end
+    ranks: int = 0  # the processes that make the calls in this one's place
     compiled: bool
     on_device: bool
     gpu: GpuUse | None
@@ -104,6 +109,12 @@ class Block(Record):
     helpers: Elapsed
 
 
+class Ended(Record):
+    """A loop has too few steps left for the request."""
+
+    event: Literal["ended"]
+
+
 class Queued(Record):
     event: Literal["queued"]
     seconds: Elapsed | None  # the device's, for a call; `None` if the call waits for it
@@ -112,6 +123,13 @@ class Queued(Record):
 class Value(Record):
     value: float
     unit: str
+    better: Direction | None = None  # where the user or a file says so
+
+
+class Printed(Record):
+    text: str
+    unit: str
+    better: Direction | None
 
 
 class Scanned(Record):
@@ -134,6 +152,9 @@ class Done(WorkerState):
     costs: dict[str, Cost] = Field(default_factory=dict)  # the same
     surroundings: Surroundings = Surroundings()
     values: dict[str, Value] = Field(default_factory=dict)  # the suite's own
+    printed: dict[str, Printed] = Field(default_factory=dict)  # a command's figures
+    results: str | None = None  # the file in which a command has left more
+    spent: bool = False  # the process can run no other benchmark
     scanned: Scanned | None = None
     group: str | None = None
     extra_info: Labels = Field(default_factory=dict)
@@ -142,17 +163,20 @@ class Done(WorkerState):
 class Traced(Record):
     event: Literal["traced"]
     functions: tuple[TracedFunction, ...] = Field(min_length=1)
+    by_rank: tuple[Annotated[tuple[TracedFunction, ...], Field(min_length=1)], ...] = ()
     unseen: bool  # other threads or processes may have run Python code
 
 
 class Counted(Record):
     event: Literal["counted"]
     tallies: tuple[Tally, ...]
+    by_rank: "tuple[Counted, ...]" = ()
 
 
 class Watched(Record):
     event: Literal["watched"]
     activity: DeviceActivity | None  # `None` if torch cannot profile the device
+    by_rank: "tuple[Watched, ...]" = ()
 
 
 class Kept(Record):
@@ -179,5 +203,5 @@ class Reaped(Record):
 
 # About an open benchmark.
 Answer = Opened | Block | Queued | Traced | Counted | Watched | Kept | Followed
-Reply = Unusable | Importing | Ready | GpuFound | Answer | Done
+Reply = Unusable | Importing | Ready | GpuFound | Answer | Ended | Done
 REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="event")])

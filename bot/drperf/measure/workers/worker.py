@@ -11,19 +11,20 @@ from pydantic import ValidationError
 from drperf.errors import DrPerfError
 from drperf.explain.traces import DeviceActivity, Held, Tally, TracedFunction
 from drperf.impact.footprint import Footprint
-from drperf.judge.metrics import METRICS
-from drperf.judge.metrics.kinds import Probed, ValueMetric
+from drperf.judge.metrics.kinds import Probed
 from drperf.measure import failures
 from drperf.measure.plan.outcomes import Readout
 from drperf.measure.plan.subjects import Listing
-from drperf.measure.stops import Departed, NotMeasured, OutOfTime, WrongCode
+from drperf.measure.stops import Departed, NotMeasured, OutOfSteps, OutOfTime, WrongCode
 from drperf.measure.workers.process import Ending, Process
+from drperf.measure.workers.readout import BadFigure, readout_of
 from drperf.measure.workers.replies import (
     REPLY,
     Answer,
     Block,
     Counted,
     Done,
+    Ended,
     Followed,
     GpuFound,
     GpuUse,
@@ -40,7 +41,7 @@ from drperf.measure.workers.replies import (
     WorkerState,
 )
 from drperf.measure.workers.trail import Trail
-from drperf.model import Cost
+from drperf.model import Cost, Failure
 from drperf.worker.startup.drperf_launch import TOO_OLD
 from drperf.workspace.trees import Tree
 
@@ -86,7 +87,7 @@ class Worker:
         self.facts: Ready | None = None
         self.libraries: list[str] = []
         self.may_fork = True
-        self.is_open = False
+        self.is_open = self.is_out_of_steps = False
         self.started_gpu = False
         self.gpu_uuids: set[str] = set()
         self.gpu_reserved: Mapping[str, int] = {}  # by card, between benchmarks
@@ -128,7 +129,7 @@ class Worker:
         benchmarks = dict.fromkeys(reply.benchmarks)
         skips = {path: failures.skipped(self.side, why) for path, why in reply.skips.items()}
         self.listing = Listing(
-            self.side, benchmarks, errors, skips, reply.bystanders, reply.left_out
+            self.side, benchmarks, errors, skips, reply.bystanders, reply.left_out, reply.tests
         )
         return reply
 
@@ -188,31 +189,33 @@ class Worker:
         seconds = self._expect(Queued, watch=bool(self.limits.memory)).seconds
         return seconds and max(seconds, 1e-12)
 
-    def watch_device(self, count: int) -> DeviceActivity | None:
-        self.process.send({"do": "watch_device", "count": count})
-        return self._expect(Watched, watch=bool(self.limits.memory)).activity
+    # These four give one answer for each rank, or else just one.
 
-    def trace(self, count: int, core: int | None) -> Sequence[TracedFunction]:
+    def watch_device(self, count: int) -> Sequence[DeviceActivity | None]:
+        self.process.send({"do": "watch_device", "count": count})
+        watched = self._expect(Watched, watch=bool(self.limits.memory))
+        return [each.activity for each in watched.by_rank or [watched]]
+
+    def trace(self, count: int, core: int | None) -> Sequence[Sequence[TracedFunction]]:
         self.process.send({"do": "trace", "count": count, "core": core})
         traced = self._expect(Traced, watch=bool(self.limits.memory))
-        self.had_helpers = traced.unseen or bool(self.process.family.children())
-        return traced.functions
+        has_children = len(self.process.family.children()) > self.opened.ranks
+        self.had_helpers = traced.unseen or has_children
+        return traced.by_rank or [traced.functions]
 
-    def count_operators(self, *, compiled: bool) -> Sequence[Tally]:
+    def count_operators(self, *, compiled: bool) -> Sequence[Sequence[Tally]]:
         self.process.send({"do": "count", "compiled": compiled})
-        return self._expect(Counted, watch=bool(self.limits.memory)).tallies
+        counted = self._expect(Counted, watch=bool(self.limits.memory))
+        return [each.tallies for each in counted.by_rank or [counted]]
+
+    def held(self) -> Sequence[Held]:
+        """For a benchmark that was opened with `weigh`, however it ended."""
+        return list(map(_held, self.process.holders()))
 
     def count_kept(self, count: int) -> dict[str, Cost]:
         """What `count` more calls keep. It tampers with caches, so the test must not be closed."""
         self.process.send({"do": "count_kept", "count": count})
         return self._expect(Kept, watch=bool(self.limits.memory), grace=_LONGEST_STRETCH).costs
-
-    def held(self) -> Held:
-        """For a benchmark that was opened with `weigh`, however it ended."""
-        try:
-            return Held.model_validate_json(self.process.holders())
-        except ValidationError:
-            return Held()
 
     def close(self, scan: Scan | None = None) -> Readout:
         """Let the test finish. Its samples count only if it then passes."""
@@ -221,18 +224,12 @@ class Worker:
         timeout = self._timeout + (_LONGEST_STRETCH if scan else 0)
         done = self._finished(self._receive(timeout, watch=bool(self.limits.memory)))
         self.scanned = done.scanned
-        self.gpu = gpu = done.gpu
-        own = {name: found for name, found in done.values.items() if name not in METRICS}
-        probed = {name: Probed(found.value) for name, found in own.items()}
-        for name, figure in done.figures.items():
-            if isinstance(METRICS.get(name), ValueMetric):
-                probed[name] = Probed(figure)
-        probed["memory"] = self._host_peak(done.peak)
-        probed["gpu_memory"] = (
-            Probed(gpu.allocated or 0, gpu.leftovers, tuned=gpu.tuned) if gpu else Probed(0)
-        )
-        units = {name: found.unit for name, found in own.items()}
-        return Readout(probed, units, done.group, done.extra_info, done.costs, done.surroundings)
+        self.gpu = done.gpu
+        try:
+            return readout_of(done, self._host_peak(done.peak), self.tree.checkout)
+        except BadFigure as fault:
+            failure = Failure(kind="error", message=str(fault))
+            raise NotMeasured(failures.failed(self.side, fault.failure or failure, "")) from None
 
     def find_gpu(self) -> GpuFound:
         self.process.send({"do": "find_gpu"})
@@ -246,6 +243,8 @@ class Worker:
         return min(self.limits.timeout, self._own_timeout)
 
     def _host_peak(self, own_peak: int | None) -> Probed:
+        if self.opened.ranks:
+            return Probed(own_peak or 0)
         size = max(own_peak or 0, self._family_peak - self.opened.leftovers)
         if self.opened.outside:  # its largest process was weighed exactly
             return Probed(size, 0, polled=size != own_peak)
@@ -255,6 +254,9 @@ class Worker:
         reply = self._receive(self._timeout + grace, watch=watch)
         if isinstance(reply, kind):
             return reply
+        if isinstance(reply, Ended) and self.is_open and self.opened.in_steps:
+            self.is_out_of_steps = True
+            raise OutOfSteps
         self._finished(reply)
         # The test caught what the benchmarked function raised, as `pytest.raises` does.
         reason = "The function raises an exception that the test expects."
@@ -266,6 +268,8 @@ class Worker:
             self._die(Ending("nonsense"))
         self._refuse(reply.foreign)
         self._note(reply)
+        if reply.spent and not reply.error:
+            self.process.end(Ending("exit"))
         if reply.error:
             failure = failures.from_exception(
                 reply.error, self.tree.checkout, self._log(), gpu_had_room=reply.gpu_had_room
@@ -273,6 +277,8 @@ class Worker:
             if failure.kind in ("error", "crash") and self.process.lost_child_to_kernel():
                 self._die(Ending("kernel_oom"))
             failed = failures.failed(self.side, failure, self._log(), self._blocks)
+            if reply.spent:
+                self.process.end(Ending("exit"))
             if reply.departure and failure.kind == "error":
                 raise Departed(*reply.departure, failed)
             # Suites skip what does not fit, which would hide a new out-of-memory failure.
@@ -354,3 +360,10 @@ class Worker:
                 "checkout, so there is no verdict. Remove what puts that on the import path, or "
                 "name the folder that holds the package with `import-path` in the config."
             )
+
+
+def _held(text: str) -> Held:
+    try:
+        return Held.model_validate_json(text)
+    except ValidationError:
+        return Held()

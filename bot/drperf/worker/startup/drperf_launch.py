@@ -30,7 +30,14 @@ def keep_bytecode_in(cache: str) -> None:
     sys.dont_write_bytecode = False
 
 
-def launch(bytecode_cache: str, job_file: str) -> None:
+def launch_rank(
+    rank: int, bytecode_cache: str, job_files: "list[str]", function: object, args: object
+) -> None:
+    """Stands in for the function that a script gives to `torch.multiprocessing.spawn`."""
+    launch(bytecode_cache, job_files[rank], (function, args))
+
+
+def launch(bytecode_cache: str, job_file: str, spawned: object = None) -> None:
     if sys.hexversion < 0x03090000:
         sys.exit(TOO_OLD)
     keep_bytecode_in(bytecode_cache)
@@ -40,8 +47,8 @@ def launch(bytecode_cache: str, job_file: str) -> None:
     os.environ["PATH"] = os.pathsep.join(filter(None, search))
     spec = importlib.machinery.ModuleSpec(PACKAGE, None, is_package=True)
     spec.submodule_search_locations = [str(Path(__file__).parent.parent)]
-    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
-    importlib.import_module(f"{PACKAGE}.main").main(job_file)
+    sys.modules.setdefault(PACKAGE, importlib.util.module_from_spec(spec))
+    importlib.import_module(f"{PACKAGE}.main").main(job_file, spawned)
 
 
 if __name__ == "__main__":

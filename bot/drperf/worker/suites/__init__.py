@@ -36,7 +36,7 @@ class Kind(Protocol):
 
 
 # pytest is last: it takes what no other kind wants, and it serves from inside its own `load`.
-_MODULES = ("commands", "asv", "timer_scripts", "pytest_kind")
+_MODULES = ("commands", "asv", "scripts", "pytest_kind")
 KINDS = {name: cast(Kind, import_module(f".{name}", __name__)) for name in _MODULES}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import compileall
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,9 +16,11 @@ from pathlib import Path
 from ..calls import Calls
 from ..channel import COMMAND_OUTPUT, Orders
 from ..clock import SCHEDULER_STATISTICS, Lap, Stopwatch
+from ..exceptions import ScriptFailed
 from ..startup.sitecustomize import import_roots
 
-_LAST_WORDS = 3000
+_LAST_WORDS, _SHOWN = 3000, 300  # for the log, and for the comment
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Runs a command and saves its peak memory. That starts at its parent's, so this parent is small.
 _WEIGH = """
 import os, sys
@@ -104,6 +107,22 @@ class Command(_InChild):
 
     def _call(self) -> None:
         self._weigh(_in_shell(self._line))
+
+    def printed(self, figure: str, pattern: str) -> str:
+        """From the last match in its output, since a summary follows any lines of progress."""
+        matches = re.finditer(pattern, self._text(), re.MULTILINE)
+        if found := [group for match in matches for group in [*filter(None, match.groups())][:1]]:
+            return found[-1][:_LAST_WORDS]
+        raise self.lacks(f"The pattern for {figure} matches nothing that the command prints.")
+
+    def lacks(self, what: str) -> ScriptFailed:
+        end = self._text().strip()[-_LAST_WORDS:]
+        lines = " ⏎ ".join(filter(None, map(str.strip, end.splitlines())))
+        said = f"Its output ends: {'…' * bool(lines[_SHOWN:])}{lines[-_SHOWN:]}"
+        return ScriptFailed(f"{what} {said if end else 'It printed nothing.'}\n{end}")
+
+    def _text(self) -> str:
+        return _COLOUR.sub("", self._output.read_text(encoding="utf-8", errors="replace"))
 
 
 class RawTimings(_InChild):

@@ -40,7 +40,20 @@ def load(sources: Sequence[Source], session: Session) -> None:
         )
 
     def measure(command: dict[str, Any]) -> None:
-        session.measure(Command(session.orders, command["run"], command["setup"]))
+        calls = Command(session.orders, command["run"], command["setup"])
+        figures, results = command["figures"], command["results"]
+        if not (figures or results):
+            session.measure(calls)
+            return
+        if results:
+            Path(results).unlink(missing_ok=True)  # or an earlier run's would pass for this one's
+        session.measure(calls, timed=False)
+        if results and not Path(results).is_file():
+            raise calls.lacks(f"The command did not write {results}.")
+        printed = {
+            f["name"]: {**f, "text": calls.printed(f["name"], f["pattern"])} for f in figures
+        }
+        session.report_printed(printed, results)
 
     for command in session.orders.commands:
         name = f"{SUITE}::{command['name']}"

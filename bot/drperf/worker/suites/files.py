@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 BENCHMARKS = re.compile(r"(micro)?bench(mark)?(e?s|ing)?|perf(ormance)?", re.IGNORECASE)
 BENCHMARK_FOLDER = re.compile(rf"(\w+[_-])?({BENCHMARKS.pattern})(_\w+)?", re.IGNORECASE)
+_TEST_FILE = re.compile(r"(test_.*|.*_test|tests?)\.py")
 _NOT_THE_PROJECT = {"node_modules", "site-packages", "third_party", "vendor", "examples", "docs"}
 
 
@@ -33,6 +34,14 @@ def files(top: Path, wanted: Callable[[Path], bool], within: str = ".") -> Itera
 def benchmark_folder(path: PurePosixPath) -> PurePosixPath | None:
     """The innermost folder above `path` that is named for benchmarks."""
     return next((p for p in path.parents if BENCHMARK_FOLDER.fullmatch(p.name)), None)
+
+
+def is_named_for_benchmarks(path: PurePosixPath) -> bool:
+    return bool(benchmark_folder(path) or BENCHMARK_FOLDER.fullmatch(path.stem))
+
+
+def is_test_file(path: Path) -> bool:
+    return bool(_TEST_FILE.fullmatch(path.name))
 
 
 def outermost(paths: Iterable[str]) -> list[str]:

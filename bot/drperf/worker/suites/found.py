@@ -28,6 +28,7 @@ class Found:
     skips: dict[str, str] = field(default_factory=dict)
     bystanders: list[str] = field(default_factory=list)  # failed, but seem to hold no benchmark
     left_out: list[str] = field(default_factory=list)  # deselected benchmarks, or ignored files
+    tests: list[str] = field(default_factory=list)  # the benchmarks that are ordinary tests
 
     def add(self, name: str, runner: Runner) -> None:
         self.benchmarks[name] = runner

@@ -21,7 +21,7 @@ from ..session import Session
 
 _BENCHMARK_MODULE, _CODSPEED_MODULE = "pytest_benchmark.fixture", "pytest_codspeed.plugin"
 # How we depart from the plugins: we make more calls, and return a coroutine's value.
-_MORE_CALLS, _AWAITING = "more calls", "awaiting"
+MORE_CALLS, _AWAITING = "more calls", "awaiting"
 _WANTED_A_COROUTINE = re.compile(r"await|coroutine|attribute '(close|send)'")
 
 
@@ -51,10 +51,10 @@ class Lockstep:
         awaited = calls.finisher.saw_coroutine and _AWAITING not in self._decided
         if awaited and misused and _WANTED_A_COROUTINE.search(str(failure)):
             return _AWAITING
-        if not written or _MORE_CALLS in self._decided:
+        if not written or MORE_CALLS in self._decided:
             return None
         cut_short = calls.made < written and not self._returned
-        return None if calls.made == written or cut_short else _MORE_CALLS
+        return None if calls.made == written or cut_short else MORE_CALLS
 
     def pytest_plugin_registered(self) -> None:
         """Take the plugins' classes over before a conftest can extend or wrap them."""
@@ -80,7 +80,7 @@ class Lockstep:
 
         def measured(**fixtures: Any) -> None:
             self._calls_written = 1
-            self._calls = Calls(original, (), fixtures, once=_MORE_CALLS in self._barred)
+            self._calls = Calls(original, (), fixtures, once=MORE_CALLS in self._barred)
             self._session.measure(self._calls)
 
         setattr(item, name, measured)
@@ -132,7 +132,7 @@ class Lockstep:
         }
         written = CallsAsWritten(target, args, kwargs, rounds=rounds or 1, **options)
         # With `setup` and no word on rounds, each call is most likely as good as the first.
-        if _MORE_CALLS in self._barred or (written.total == 1 and (rounds or not setup)):
+        if MORE_CALLS in self._barred or (written.total == 1 and (rounds or not setup)):
             return written
         self._calls_written = written.total
         return Calls(target, args, kwargs, **options)

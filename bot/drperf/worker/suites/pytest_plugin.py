@@ -13,12 +13,14 @@ from typing import Any
 import pytest
 
 from ..exceptions import Skip
+from ..scripts.program import seed
 from ..session import Session
-from .pytest_fixture import Lockstep
+from .pytest_fixture import MORE_CALLS, Lockstep
 from .pytest_kind import FIXTURES, defines_benchmarks
 from .pytest_options import Options, arguments, explained
 from .pytest_requests import takes_fixture
 from .pytest_selection import Selection
+from .pytest_tests import WholeTest
 
 Wrapper = Generator[None, Any, None]
 
@@ -57,6 +59,8 @@ class Plugin:
         self._suites, self._session = suites, session
         self._orders, self._found = session.orders, session.found
         self._named = {Path(self._orders.checkout, suite.partition("::")[0]) for suite in suites}
+        self._unsampled = {Path(self._orders.checkout, file) for file in self._orders.unsampled}
+        self._is_ordinary = False  # the running test
         self._items: dict[str, pytest.Item] = {}
         self._options, self._lockstep = Options(self._orders), Lockstep(session)
         self._selection = Selection(suites, session)
@@ -99,7 +103,9 @@ class Plugin:
         return True  # pytest-timeout would count the wait for the other side
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """Where `_above_brackets` gave pytest a whole folder, keep to the paths that were named."""
+        if collection_path in self._unsampled:
+            return True
+        # Where `_above_brackets` gave pytest a whole folder, keep to the paths that were named.
         if not any("[" in suite.partition("::")[0] for suite in self._suites):
             return None
         above = {collection_path, *collection_path.parents}
@@ -144,7 +150,7 @@ class Plugin:
         torch = sys.modules.get("torch")
         threads = torch.get_num_threads() if torch else None
         with contextlib.ExitStack() as stack:
-            if not takes_fixture(item, self._orders.checkout):
+            if not (self._is_ordinary or takes_fixture(item, self._orders.checkout)):
                 stack.enter_context(self._lockstep.timing_whole_test(item))
             yield
         fixture = self._lockstep.fixture
@@ -169,10 +175,15 @@ class Plugin:
         """Serve the controller. It never returns, so no plugin gets to save or print results."""
         self._items = self._selection.benchmarks(session)
         for name, item in self._items.items():
-            self._found.add(name, partial(self._run, name, item))
+            if self._selection.is_benchmark(item):
+                self._found.add(name, partial(self._run, name, item))
+            else:
+                self._found.add(name, partial(self._run_ordinary, name, item))
+                self._found.tests.append(name)
         self._session.serve()
 
     def _run(self, name: str, item: pytest.Item) -> None:
+        self._is_ordinary = False
         self._lockstep.begin(name)
         # The controller may have passed over the test that it announced.
         item.session._setupstate.teardown_exact(item)
@@ -185,6 +196,24 @@ class Plugin:
         self._lockstep.begin("")  # or its arguments would lend their memory to the next one
         if trouble:
             raise trouble
+
+    def _run_ordinary(self, name: str, item: pytest.Item) -> None:
+        def run(following: Any) -> None:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            trouble, self._trouble = self._trouble, None
+            if trouble:
+                raise trouble
+
+        self._is_ordinary, decided = True, self._orders.departures.get(name, {})
+        item.session._setupstate.teardown_exact(item)
+        seed(0)
+        calls = WholeTest(item, run, once=decided.get(MORE_CALLS, False))
+        try:
+            self._session.measure(calls)
+        except BaseException:
+            if calls.made > 1 and MORE_CALLS not in decided:
+                self._session.report_departure(name, MORE_CALLS)
+            raise
 
 
 def _skip_reason(report: Any) -> str:

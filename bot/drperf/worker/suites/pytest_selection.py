@@ -43,10 +43,23 @@ class Selection:
         return self._by_id(session.items)
 
     def _by_id(self, items: Sequence[pytest.Item]) -> dict[str, pytest.Item]:
-        items = [item for item in items if self._is_in_suite(item) and self._is_benchmark(item)]
+        items = [item for item in items if self._is_in_suite(item) and self._is_wanted(item)]
         return dict(zip(stable_ids((item.nodeid for item in items), self._orders.checkout), items))
 
-    def _is_benchmark(self, item: pytest.Item) -> bool:
+    def _is_wanted(self, item: pytest.Item) -> bool:
+        return self.is_benchmark(item) or self._is_a_test(item)
+
+    def _is_a_test(self, item: pytest.Item) -> bool:
+        """Not a doctest, or a linter's check of a file."""
+        return isinstance(item, pytest.Function) and self._is_among_tests(item.nodeid)
+
+    def _is_among_tests(self, name: str) -> bool:
+        return any(
+            path in (".", name) or name.startswith((f"{path}/", f"{path}::", f"{path}["))
+            for path in self._orders.tests
+        )
+
+    def is_benchmark(self, item: pytest.Item) -> bool:
         marked = any(map(item.get_closest_marker, FIXTURES))
         return marked or takes_fixture(item, self._orders.checkout)
 
@@ -64,7 +77,7 @@ class Selection:
         """Those that the run's own `-k` would have taken are also skipped, and so get a row."""
         dropped = self._by_id(items)
         self._found.left_out += dropped
-        wanted = list(dropped.values())
+        wanted = [item for item in dropped.values() if self.is_benchmark(item)]
         if self._orders.keyword:
             import_module("_pytest.mark").deselect_by_keyword(wanted, config)
         by = f", which include -m {marks!r}," if (marks := config.option.markexpr) else ""
@@ -77,6 +90,7 @@ class Selection:
         found = self._found
         # What a build leaves in `build` is a copy.
         explained = [*found.errors, *found.skips, *self._orders.ignore, "build"]
+        explained += self._orders.unsampled
 
         def is_ignored(file: Path) -> bool:
             return file not in self._modules and defines_benchmarks(file)
@@ -92,6 +106,11 @@ class Selection:
     def _note_bystanders(self) -> None:
         """Modules that did not load but seem to hold no benchmark, and so get no row."""
         named = {suite.partition("::")[0] for suite in self._suites}
+        stopped_paths = (*self._found.errors, *self._found.skips)
+        # A project's tests need more libraries than a runner may have.
+        self._found.bystanders += [
+            p for p in stopped_paths if self._is_among_tests(p) and "::" not in p
+        ]
         for file, name in self._modules.items():
             stopped = name in self._found.errors or name in self._found.skips
             if stopped and name not in named and not self._may_hold_benchmarks(file, name):
@@ -102,4 +121,4 @@ class Selection:
             return True
         if not any(_MAKES_BENCHMARKS.search(read(conftest)) for conftest in conftests_above(file)):
             return False
-        return all(self._is_benchmark(i) for i in self._collected if i.path.parent == file.parent)
+        return all(self.is_benchmark(i) for i in self._collected if i.path.parent == file.parent)

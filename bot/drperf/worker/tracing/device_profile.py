@@ -12,9 +12,9 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from ..calls import Calls
 from ..channel import Message, Orders
 from ..devices import torch_devices
+from ..turns import Dialogue, Turn
 from .device_trace import END, MARK, read_trace
 from .tracer import Tracer, Watching, project_lines
 
@@ -22,7 +22,7 @@ _MOST_MARKS = 50_000  # later work has no line
 _TRIES, _MARGIN = 3, 0.02  # seconds at each end, since the device's clock can be a little off
 
 
-def profile_device(calls: Calls, count: int, orders: Orders) -> Message | None:
+def profile_device(count: int, orders: Orders) -> Dialogue[Message | None]:
     """The keys of a `DeviceActivity`, or `None` if torch cannot profile the device."""
     if not any(device.kind == "cuda" for device in torch_devices()):
         return None
@@ -31,21 +31,21 @@ def profile_device(calls: Calls, count: int, orders: Orders) -> Message | None:
     wanted = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
     if wanted[-1] not in torch.profiler.supported_activities():
         return None
-    for _ in range(_TRIES):
-        activity = read_trace(*record(calls, count, orders, wanted))
+    for _ in range(1 if orders.is_rank else _TRIES):
+        activity = read_trace(*(yield from record(count, orders, wanted)))
         if not (activity and activity["lost_kernels"]):
             break
     return activity
 
 
-def record(calls: Calls, count: int, orders: Orders, activities: list[Any]) -> tuple[Any, int]:
+def record(count: int, orders: Orders, activities: list[Any]) -> Dialogue[tuple[Any, int]]:
     """The events of the trace, and the calls made."""
     import torch.profiler
 
     marks = _Marks(orders.checkout, torch.profiler.record_function)
     with torch.profiler.profile(activities=activities) as profile:
         select.select([], [], [], _MARGIN)  # suites replace `time.sleep`
-        _, made = calls.run(Watching(marks), count, keep=True)
+        _, made = yield Turn(Watching(marks), count)
         select.select([], [], [], _MARGIN)
     file = Path(orders.folder, "trace.json")
     profile.export_chrome_trace(str(file))

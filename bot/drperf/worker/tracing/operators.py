@@ -6,9 +6,9 @@ import sys
 from collections import Counter
 from typing import Any
 
-from ..calls import Calls
 from ..channel import Message
 from ..clock import Stopwatch
+from ..turns import Dialogue, Turn
 from ..warm_up import compiled_graphs
 from .tracer import Watching, project_lines
 
@@ -19,16 +19,16 @@ _COPIES = {"to", "cpu", "cuda", "xpu", "copy_", "numpy"}
 _NO_WORK = {"__get__", "__set__", "__len__", "dim", "size", "numel", "_set_grad_enabled"}
 
 
-def count_operators(calls: Calls, checkout: str, *, compiled: bool) -> list[Message]:
+def count_operators(checkout: str, *, compiled: bool) -> Dialogue[list[Message]]:
     if "torch" not in sys.modules:
         return []
     counts: Counter[tuple[str, str]] = Counter()
     graphs = compiled_graphs()
     if compiled:  # a `TorchFunctionMode` would make the code compile again
-        made = _profile(calls, counts)
+        made = yield from _profile(counts)
         counts["recompilations", ""] = compiled_graphs() - graphs
     else:
-        _, made = calls.run(Watching(_counting_mode(f"{checkout}/", counts)), 1, keep=True)
+        _, made = yield Turn(Watching(_counting_mode(f"{checkout}/", counts)), 1)
     return [
         {"name": name, "location": location, "count": count / made}
         for (name, location), count in counts.items()
@@ -54,11 +54,11 @@ def _counting_mode(prefix: str, counts: Counter[tuple[str, str]]) -> Any:
     return type("Counting", (torch.overrides.TorchFunctionMode,), {"__torch_function__": on_call})()
 
 
-def _profile(calls: Calls, counts: Counter[tuple[str, str]]) -> int:
+def _profile(counts: Counter[tuple[str, str]]) -> Dialogue[int]:
     import torch
 
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        _, made = calls.run(Stopwatch(), 1, keep=True)
+        _, made = yield Turn(Stopwatch(), 1)
     for event in profile.events():
         if event.name == "aten::_local_scalar_dense":
             counts[READS, ""] += 1

@@ -24,6 +24,15 @@ class Tracer:
     def __exit__(self, *_: object) -> None:
         sys.settrace(self._previous)
 
+    def adopt(self, innermost: FrameType | None) -> None:
+        """Follow the calls that are under way, as if they had just been made."""
+        running = []
+        while innermost is not None:
+            running.append(innermost)
+            innermost = innermost.f_back
+        for frame in reversed(running):
+            frame.f_trace = self._on_call(frame, "call", None)
+
     def on_event(self, frame: FrameType, event: str, arg: Any) -> Any:
         """Gets the `call`, `line` and `return` of each project frame, and returns `_on_event`."""
         raise NotImplementedError
@@ -42,11 +51,22 @@ class Watching(Stopwatch):
         self._watcher = watcher
 
     def time(self, lap: Lap, work: Callable[[], object]) -> None:
-        def watched() -> None:
-            with self._watcher:
-                work()
+        super().start()
+        with self._watcher:
+            work()
+        super().stop(lap)
 
-        super().time(lap, watched)
+    def start(self) -> None:
+        super().start()
+        self._watcher.__enter__()
+
+    def adopt(self, frame: FrameType) -> None:
+        if isinstance(self._watcher, Tracer):
+            self._watcher.adopt(frame)
+
+    def stop(self, lap: Lap) -> None:
+        self._watcher.__exit__(None, None, None)
+        super().stop(lap)
 
 
 class Helpers:

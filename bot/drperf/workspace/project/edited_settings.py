@@ -6,7 +6,7 @@ from pathlib import Path
 
 from drperf.config import Config, folder_reader, load_config
 from drperf.errors import DrPerfError
-from drperf.model import COMMAND_SUITE
+from drperf.model import COMMAND_SUITE, script_titles
 from drperf.text import first_few
 from drperf.worker.suites import defines_benchmarks, is_config
 from drperf.worker.suites.files import files, is_within
@@ -15,6 +15,7 @@ from drperf.workspace.project.suite import find_suites
 # Those that decide what is measured, or what is flagged.
 _WEIGHTY = (
     *("suite", "k", "pytest_args", "shard", "commands", "parity", "threshold", "overrides"),
+    *("scripts", "tests"),
     *("memory_limit", "timeout", "threads", "gpu", "import_path", "build", "install_dependencies"),
 )
 
@@ -34,6 +35,10 @@ def settings_warnings(base: Path, head: Path, used: Config, suites: tuple[str, .
         f"{COMMAND_SUITE}::{each.name}" for each in before.commands if each.name not in runs
     ]
     edited = [f"{COMMAND_SUITE}::{c.name}" for c in before.commands if runs.get(c.name, c) != c]
+    scripts, earlier = script_titles(used.scripts), script_titles(before.scripts)
+    dropped += [title for title in earlier if title not in scripts]
+    dropped += [path for path in before.tests if not any(is_within(path, t) for t in used.tests)]
+    edited += [title for title, script in earlier.items() if scripts.get(title, script) != script]
     for what, names in (("no longer measure", dropped), ("edit", edited)):
         warnings += [f"The new settings {what} {first_few(names)}."] if names else []
     return warnings

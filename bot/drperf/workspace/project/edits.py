@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from drperf.model import COMMAND_SUITE, Command
-from drperf.worker.suites.files import BENCHMARK_FOLDER, benchmark_folder
+from drperf.worker.suites.files import is_named_for_benchmarks
 from drperf.workspace.project.definitions import Module, read_module
 from drperf.workspace.project.scope import Found, Scope
 
@@ -48,7 +48,7 @@ class Edits:
 
         `changed` are all the paths that differ.
         """
-        scripts = [path for path in map(PurePosixPath, changed) if _is_named_for_benchmarks(path)]
+        scripts = [path for path in map(PurePosixPath, changed) if is_named_for_benchmarks(path)]
         return {
             f"{COMMAND_SUITE}::{command.name}"
             for command in commands
@@ -82,10 +82,6 @@ class Edits:
             return True
         in_its_folder = any(path.parent.name in text.split("/") for text in strings)
         return (self._base / path).exists() and (in_its_folder or bool(words & _FINDS_FILES))
-
-
-def _is_named_for_benchmarks(path: PurePosixPath) -> bool:
-    return bool(benchmark_folder(path) or BENCHMARK_FOLDER.fullmatch(path.stem))
 
 
 def _is_in(path: PurePosixPath, line: str) -> bool:

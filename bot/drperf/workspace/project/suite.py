@@ -1,5 +1,6 @@
 """Finding the suite, and telling its files from the code under test."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
@@ -7,11 +8,18 @@ from pathlib import Path, PurePosixPath
 from drperf.errors import DrPerfError
 from drperf.spelling import nearest
 from drperf.worker.suites import KINDS, claim_all, commands, defines_benchmarks, is_config
-from drperf.worker.suites.files import BENCHMARK_FOLDER, BENCHMARKS, files, outermost
+from drperf.worker.suites.files import (
+    BENCHMARK_FOLDER,
+    BENCHMARKS,
+    files,
+    is_test_file,
+    is_within,
+    outermost,
+)
 from drperf.workspace.project.layout import Layout
 from drperf.workspace.project.packaging_files import PACKAGING_FILES
 
-_TEST_FOLDER = re.compile(r"tests?|testing")
+TEST_FOLDER = re.compile(r"tests?|testing")
 _TOOLING = {"setup", "conftest", "noxfile", "versioneer", "test", "tests"}
 
 
@@ -19,24 +27,31 @@ class NoSuite(DrPerfError):
     pass
 
 
-def find_suites(checkouts: Sequence[Path], named: Sequence[str]) -> tuple[str, ...]:
+def find_suites(
+    checkouts: Sequence[Path], named: Sequence[str], *, required: bool = True
+) -> tuple[str, ...]:
     """The suite's files and folders, relative to a checkout. Either side may be the one with it."""
     paths = [path for path in named if path != commands.SUITE]
-    for path in paths:
-        if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
-            raise DrPerfError(f"the suite {path} is outside the repository")
-        if not any((checkout / path.partition("::")[0]).exists() for checkout in checkouts):
-            where = "in neither base nor head" if checkouts[1:] else "not in the repository"
-            raise DrPerfError(f"the suite {path} is {where}{_hint(path, checkouts)}")
-    suites = [str(PurePosixPath(path)) for path in paths] or outermost(
+    suites = require_paths("the suite", paths, checkouts) or outermost(
         path for checkout in checkouts for kind in KINDS.values() for path in kind.find(checkout)
     )
-    if not (suites or named):
+    if required and not (suites or named):
         raise NoSuite(
-            "found no benchmark suite for pytest, asv or torch.utils.benchmark. "
-            "Put `suite` or `commands` in drperf.toml, or on the command line use --suite"
+            "found no benchmark suite for pytest, asv, Triton or torch.utils.benchmark. Put "
+            "`suite`, `scripts`, `tests` or `commands` in drperf.toml, as `drperf init` can, or on "
+            "the command line use --suite, --script or --tests"
         )
     return tuple(dict.fromkeys([*suites, *(path for path in named if path not in paths)]))
+
+
+def require_paths(what: str, paths: Sequence[str], checkouts: Sequence[Path]) -> tuple[str, ...]:
+    for path in paths:
+        if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+            raise DrPerfError(f"{what} {path} is outside the repository")
+        if not any(os.path.exists(top / path.partition("::")[0]) for top in checkouts):  # noqa: PTH110
+            where = "in neither base nor head" if checkouts[1:] else "not in the repository"
+            raise DrPerfError(f"{what} {path} is {where}{_hint(path, checkouts)}")
+    return tuple(str(PurePosixPath(path)) for path in paths)
 
 
 def _hint(suite: str, checkouts: Sequence[Path]) -> str:
@@ -52,7 +67,11 @@ def _hint(suite: str, checkouts: Sequence[Path]) -> str:
 
 
 def benchmark_files(
-    paths: Iterable[str], suites: Sequence[str], layout: Layout, checkouts: Sequence[Path]
+    paths: Iterable[str],
+    suites: Sequence[str],
+    layout: Layout,
+    checkouts: Sequence[Path],
+    tests: Sequence[str] = (),
 ) -> list[str]:
     """Those of `paths` that are benchmark modules, or the suite's conftests, helpers or data.
 
@@ -61,11 +80,13 @@ def benchmark_files(
     named = [name.partition("::")[0] for name in suites if name != commands.SUITE]
     configs = list(filter(is_config, named))
     claims = (sources for top in checkouts for sources in claim_all(top, configs).values())
-    roots = {*named, *(source.path for sources in claims for source in sources)}
+    of_tests = [name.partition("::")[0] for name in tests]
+    roots = {*named, *of_tests, *(source.path for sources in claims for source in sources)}
     return [
         path
         for path in paths
         if any(_belongs(PurePosixPath(path), PurePosixPath(r), layout, checkouts) for r in roots)
+        or (is_test_file(Path(path)) and any(is_within(path, root) for root in of_tests))
     ]
 
 
@@ -93,7 +114,7 @@ def _is_folder_of(suite: PurePosixPath, folder: PurePosixPath, checkouts: Sequen
         return named
     return (
         suite in folder.parents
-        and (named or bool(_TEST_FOLDER.fullmatch(folder.name)))
+        and (named or bool(TEST_FOLDER.fullmatch(folder.name)))
         and any(any(files(top / folder, defines_benchmarks)) for top in checkouts)
     )
 
@@ -103,7 +124,7 @@ def _holds_only_suite(folder: PurePosixPath, layout: Layout, checkouts: Sequence
     roots = [PurePosixPath(root) for root in layout.roots]
     if any(folder in root.parents for root in roots):
         return False
-    if any(map(_TEST_FOLDER.fullmatch, folder.parts)):
+    if any(map(TEST_FOLDER.fullmatch, folder.parts)):
         return True
     if folder.parent in roots and folder.name in layout.modules:
         # A package such as `gpu_perf`, or anything in `src`, is the project itself.

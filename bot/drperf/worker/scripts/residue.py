@@ -1,4 +1,4 @@
-"""What measuring a script's timers leaves behind, which its later timers must not feel."""
+"""What measuring a script's timing calls leaves behind, which its later ones must not feel."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import random
 import sys
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import devices, system
@@ -17,7 +17,7 @@ _MOST_KEPT = 2 * 2**20  # half of the least change that is flagged
 
 
 class Residue:
-    """Only a timer's own globals are watched, and nothing inside them."""
+    """Only a call's own inputs are watched, and nothing inside them."""
 
     def __init__(self) -> None:
         self.resident = 0  # bytes that the process has grown by while it measured
@@ -29,19 +29,19 @@ class Residue:
     def spoils_all(self) -> bool:
         return self._lasting or self._kept > _MOST_KEPT
 
-    def spoils(self, timer: Any) -> bool:
-        """Whether `timer` is given a tensor that an earlier statement wrote to."""
+    def spoils(self, inputs: Mapping[str, Any]) -> bool:
+        """Whether `inputs` hold a tensor that an earlier statement wrote to."""
         self._written = [tensor for tensor in self._written if tensor() is not None]
-        given = set(map(id, _globals(timer).values()))
+        given = set(map(id, inputs.values()))
         return any(id(tensor()) in given for tensor in self._written)
 
     @contextlib.contextmanager
-    def watching(self, timer: Any) -> Iterator[None]:
+    def watching(self, inputs: Mapping[str, Any]) -> Iterator[None]:
         """The block must start and end with no garbage, and with free pages handed back."""
         resident, anonymous, on_device = _memory()
-        marks = {name: _mark(value) for name, value in _globals(timer).items()}
+        marks = {name: _mark(value) for name, value in inputs.items()}
         yield
-        for name, value in _globals(timer).items():
+        for name, value in inputs.items():
             if marks.get(name) not in (None, _mark(value)):
                 if isinstance(value, sys.modules["torch"].Tensor):
                     self._written.append(weakref.ref(value))
@@ -63,11 +63,6 @@ def keep_random_state(undo: contextlib.ExitStack) -> None:
         undo.callback(torch.cuda.set_rng_state, torch.cuda.get_rng_state())
     if numpy := sys.modules.get("numpy.random"):
         undo.callback(numpy.set_state, numpy.get_state())
-
-
-def _globals(timer: Any) -> dict[str, Any]:
-    found: dict[str, Any] = getattr(getattr(timer._timer, "inner", None), "__globals__", {})
-    return found
 
 
 def _mark(value: object) -> int | None:
