@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from drperf.cli import main
+from drperf.config import nearest_config
 from drperf.impact import impact_on
 from drperf.measure.execute import Executor
 from drperf.measure.execute.pairs import Slot
@@ -23,8 +24,7 @@ from drperf.workspace.checkouts import check_out_sides
 from drperf.workspace.git import open_repository
 from drperf.workspace.git.revisions import resolve_revisions
 from drperf.workspace.prepare import prepare_workspace
-from drperf.workspace.project.contents import Contents
-from drperf.workspace.project.suite import find_suites
+from drperf.workspace.project.contents import find_contents
 from projects import GROSS, Outcome
 
 NO_DEADLINE = Slot(math.inf)
@@ -69,10 +69,11 @@ def check_out(path, base=None, head=None, *, exact_base=False, out=None):
 def prepare(path, *revisions, python=sys.executable, suites=(), env=(), **options):
     """The workspace that `drperf compare` would measure in."""
     checkouts = check_out(path, *revisions)
-    found = find_suites([checkouts.head, checkouts.base], suites)
+    config = nearest_config(path).with_flags({"suite": suites or None})
+    found = find_contents([checkouts.head, checkouts.base], config)
     options = InstallOptions(str(python), checkouts.scratch / "logs", **options)
     with mock.patch.dict(os.environ, env):
-        return prepare_workspace(checkouts, Contents(found), (), options)
+        return prepare_workspace(checkouts, found, (), options)
 
 
 @contextlib.contextmanager

@@ -86,7 +86,7 @@ def test_the_suite_is_run_forwards_and_backwards(outcome, log):
 class Taker:
     """A worker that notes its turns."""
 
-    opened, facts = SimpleNamespace(once=False), None
+    opened, facts = SimpleNamespace(once=False, in_steps=False), None
     process = SimpleNamespace(family=SimpleNamespace(children_cpu=float), pause=float)
 
     def __init__(self, side, taken, seconds=(1,), helpers=0):

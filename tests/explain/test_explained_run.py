@@ -161,7 +161,7 @@ def weigh(worker):
     worker.open("bench/graph.py::time_graph", weigh=True)
     for _ in range(8):
         worker.run(1)
-    return worker.ask("close")["peak"], Held.model_validate_json(worker.process.holders())
+    return worker.ask("close")["peak"], Held.model_validate_json(worker.process.holders()[0])
 
 
 def test_a_retained_graph_is_blamed_on_its_keeper(tmp_path):

@@ -79,7 +79,10 @@ def watch(monkeypatch, base, head, seconds, *, size=100_000, limit=None, brief=F
             made[side] += count
             return {"leak": Cost(amount=size * entries / count, calls=count)}
 
-        facts = {"limits": SimpleNamespace(memory=limit), "opened": SimpleNamespace(resident=0)}
+        facts = {
+            "limits": SimpleNamespace(memory=limit),
+            "opened": SimpleNamespace(resident=0, in_steps=False),
+        }
         return SimpleNamespace(count_kept=count_kept, gpu=None, **facts)
 
     monkeypatch.setattr(scrutinising, "time", clock)

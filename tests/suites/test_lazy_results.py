@@ -13,7 +13,7 @@ from drperf.worker import lazy
 from drperf.worker.calls import Calls
 from drperf.worker.clock import Stopwatch
 from drperf.worker.exceptions import Skip
-from drperf.worker.suites.timer_scripts import _Statement
+from drperf.worker.scripts.timed import _Statement
 
 done = []
 

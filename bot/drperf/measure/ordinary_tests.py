@@ -47,7 +47,7 @@ class SampleOfTests:
         ranked = list(self._nearness.of_tests(on_head).items())
         self.distances = dict(ranked[: max(int(_TESTS * self._budget), _FEWEST_TESTS)])
         self._collected, self._dropped = len(ranked), len(ranked) - len(self.distances)
-        self._unloaded = len(suite.head.errors.keys() & suite.head.bystanders & self._files)
+        self._unloaded = len(suite.head.errors.keys() & suite.base.errors.keys() & self._files)
         return [*(name for name in names if name not in tests), *self.distances]
 
     def drop(self, ledger: Ledger, names: Sequence[str]) -> None:

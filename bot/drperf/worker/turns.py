@@ -43,3 +43,4 @@ def drive(dialogue: Dialogue[Result], calls: Calls) -> Result:
                 return result
             block = partial(calls.run, turn.stopwatch, turn.calls, keep=turn.keep)
             made = at_depth(turn.depth, block) if turn.depth else block()
+            del turn, block  # a stopwatch holds a file open

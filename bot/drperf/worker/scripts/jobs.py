@@ -54,9 +54,12 @@ def survey(program: Program) -> Message:
     litter = Litter(program)
     try:
         with started(program, SURVEY) as ranks:
-            return ranks.replies()[0]
+            found = ranks.replies()[0]
     finally:
         litter.clear()
+    if not any(found[key] for key in ("calls", "is_local", "steps")):
+        raise ScriptFailed(_why_nothing(program, STEPS))
+    return found
 
 
 @contextlib.contextmanager
