@@ -40,7 +40,8 @@ def _command(report: Report, benchmark: str, by_file: dict[str, list[str]]) -> s
     script = script_titles(report.settings.scripts).get(file)
     is_test = any(is_within(file, each.partition("::")[0]) for each in report.settings.tests)
     if script:
-        words += ["--script", script.name or (file if script.run.startswith("-") else script.run)]
+        is_alone = sum(each.run == script.run for each in report.settings.scripts) == 1
+        words += ["--script", script.run if is_alone and not script.name else file]
         if by_file[file][1:] and (expression := keyword(file, name, by_file[file])):
             words += ["-k", expression]
     elif file != PARITY_SUITE:
