@@ -42,6 +42,7 @@ CONFIGS = {
     "lightning": '[[scripts]]\nrun = "lit.py"',
     "two-ranks": '[[scripts]]\nrun = "train.py"\nprocesses = 2',
 }
+_PLANTED = 0.085  # of a step; with the caches that the wait cools, that comes to a tenth
 _RETURN = "        return self.head(hidden)"
 _HARMLESS = "        logits = self.head(hidden)\n        return logits"
 _SLOWER = """        import time
@@ -56,15 +57,16 @@ def main() -> None:
     parser.add_argument("scripts", nargs="*", default=list(CONFIGS), metavar="SCRIPT")
     parser.add_argument("--clean", type=int, default=20)
     parser.add_argument("--planted", type=int, default=10)
+    parser.add_argument("--python", default=sys.executable, help="has torch and lightning")
     args = parser.parse_args()
     print("| Script | Step | Same: flagged, incomplete | Took | Slower: flagged | Read as | Took |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in args.scripts:
         with tempfile.TemporaryDirectory() as scratch:
-            print(_row(name, Path(scratch), args.clean, args.planted), flush=True)
+            print(_row(name, Path(scratch), args.python, args.clean, args.planted), flush=True)
 
 
-def _row(name: str, scratch: Path, clean_runs: int, planted_runs: int) -> str:
+def _row(name: str, scratch: Path, python: str, clean_runs: int, planted_runs: int) -> str:
     repo, model = scratch / "repo", "import torch\n" + (EXAMPLE / "model.py").read_text()
     repo.mkdir()
     git(repo, "init", "--initial-branch=main")
@@ -72,11 +74,11 @@ def _row(name: str, scratch: Path, clean_runs: int, planted_runs: int) -> str:
     commit(repo, {**files, "model.py": model, "drperf.toml": CONFIGS[name]})
     # The edit touches the step, so that it is measured in full.
     (repo / "model.py").write_text(model.replace(_RETURN, _HARMLESS))
-    clean = [_compare(repo, scratch / "out") for _ in range(clean_runs)]
+    clean = [_compare(repo, scratch / "out", python) for _ in range(clean_runs)]
     step = statistics.median(_time(report)["base"] for report in clean)
-    slower = _SLOWER.format(seconds=step / 10) + _RETURN
+    slower = _SLOWER.format(seconds=step * _PLANTED) + _RETURN
     (repo / "model.py").write_text(model.replace(_RETURN, slower))
-    planted = [_compare(repo, scratch / "out") for _ in range(planted_runs)]
+    planted = [_compare(repo, scratch / "out", python) for _ in range(planted_runs)]
     alarms = sum(_flags_anything(report) for report in clean)
     incomplete = sum(report["conclusion"] == "incomplete" for report in clean)
     caught = sum(_time(report)["verdict"] == "worse" for report in planted)
@@ -87,8 +89,8 @@ def _row(name: str, scratch: Path, clean_runs: int, planted_runs: int) -> str:
     )
 
 
-def _compare(repo: Path, out: Path) -> dict:
-    command = ["-m", "drperf", "compare", "HEAD", "--python", sys.executable, "--out", str(out)]
+def _compare(repo: Path, out: Path, python: str) -> dict:
+    command = ["-m", "drperf", "compare", "HEAD", "--python", python, "--out", str(out)]
     subprocess.run([sys.executable, *command], cwd=repo, capture_output=True)
     report = json.loads((out / "report.json").read_text())
     print(report["conclusion"], f"{report['duration']:.0f} s", _time(report), file=sys.stderr)

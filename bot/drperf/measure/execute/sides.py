@@ -16,7 +16,7 @@ def open_side(pair: Pair, worker: Worker, turns: Turns, following: str | None) -
     if worker.opened.on_device:
         turns.pace = replace(turns.pace, on_device=True)
     # A loader that worked on while its side waits would never be seen to be slow.
-    if worker.opened.ranks or (worker.opened.in_steps and worker.process.family.children()):
+    if worker.opened.ranks or (worker.opened.in_steps and worker.has_children):
         turns.pace = replace(turns.pace, parallel=True)
     if turns.pace.parallel:
         worker.process.pause()

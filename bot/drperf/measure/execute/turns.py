@@ -27,7 +27,7 @@ _BRIEF_ROUNDS, _BRIEF_TIME_PER_SIDE = 5, 0.04
 # A round of quick calls costs far less than the further pair that it may save.
 _CHEAP_ROUNDS, _CHEAP_TIME = 12, 0.04  # seconds on a side
 _THOROUGH_ROUNDS, _THOROUGH_TIME = 32, 0.15
-_ROUNDS_OF_STEPS, _TIME_FOR_STEPS = 64, 0.75  # since a loop's start is dear
+_ROUNDS_OF_STEPS, _TIME_FOR_STEPS = 128, 1.0  # since a loop's start is dear
 _SINGLE_STEPS = 3  # to find a loop's pace
 _ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
@@ -160,12 +160,12 @@ class Turns:
         return rounds or singles
 
     def _pace_steps(self, workers: Sequence[Worker], singles: Sequence[Round]) -> None:
-        """Several to a turn wherever work overlaps: on a device, in a loader, or among ranks."""
+        """Several to a turn wherever work overlaps: on a device, or in a loader's processes."""
         calls, step = self.pace.calls, self.pace.block / self.pace.calls
         if singles:
             self._note_helpers(singles[-1])
             step = max(statistics.median(map(_cost, singles)), 1e-6)
-            overlaps = self.pace.on_device or any(w.process.family.children() for w in workers)
+            overlaps = self.pace.on_device or any(worker.has_children for worker in workers)
             block = _PARALLEL_BLOCK if self.pace.parallel or overlaps else _BLOCK
             calls = max(round(block / step), calls_back_to_back(step) if overlaps else 1)
         left = [w.opened.steps_left for w in workers if w.opened.steps_left is not None]

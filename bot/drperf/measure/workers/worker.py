@@ -199,8 +199,7 @@ class Worker:
     def trace(self, count: int, core: int | None) -> Sequence[Sequence[TracedFunction]]:
         self.process.send({"do": "trace", "count": count, "core": core})
         traced = self._expect(Traced, watch=bool(self.limits.memory))
-        has_children = len(self.process.family.children()) > self.opened.ranks
-        self.had_helpers = traced.unseen or has_children
+        self.had_helpers = traced.unseen or self.has_children
         return traced.by_rank or [traced.functions]
 
     def count_operators(self, *, compiled: bool) -> Sequence[Sequence[Tally]]:
@@ -237,6 +236,11 @@ class Worker:
         if not isinstance(reply, GpuFound):
             self._die(Ending("nonsense"))
         return reply
+
+    @property
+    def has_children(self) -> bool:
+        """Other than its ranks."""
+        return len(self.process.family.children()) > self.opened.ranks
 
     @property
     def _timeout(self) -> float:
