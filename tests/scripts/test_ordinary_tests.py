@@ -3,11 +3,16 @@
 import contextlib
 from unittest import mock
 
+import pytest
+
 from drperf.cli import main
 from drperf.config import nearest_config
 from drperf.impact.change import Change
 from drperf.impact.sampling import Nearness
 from drperf.measure import scheduler
+from drperf.measure.execute import Executor
+from drperf.measure.plan.attempts import Check
+from drperf.measure.stops import OutOfTime
 from in_process import compare, environment
 from projects import make_repo, write
 
@@ -69,6 +74,31 @@ def test_very_many_are_sampled_nearest_first_and_the_comment_says_so(tmp_path):
     assert "1 of 301 were taken" in (outcome.out / "comment.md").read_text()
 
 
+@pytest.mark.parametrize(("on_base", "status"), [("pass", 2), ("time.sleep(999)", 0)])
+def test_a_test_that_is_too_slow_is_dropped_only_if_it_is_on_base_too(tmp_path, on_base, status):
+    tests = "import lib\ndef test_slow(): lib.slow()\ndef test_same(): lib.same()"
+    files = {"lib.py": LIB.format(on_base), "test_lib.py": tests}
+    head = LIB.format("time.sleep(999)").replace("same(): pass", "same(): return")
+    repo = make_repo(tmp_path / "repo", files, {"lib.py": head})
+    ran, deadlines = Executor.run, []
+
+    def run_with_no_wait(executor, attempt, slot):
+        """As if the slow side had used up its slot, and then the budget."""
+        on_head = not isinstance(attempt, Check)
+        if attempt.name.endswith("test_slow") and (on_head or on_base != "pass"):
+            deadlines.append(slot.deadline)
+            raise OutOfTime
+        return ran(executor, attempt, slot)
+
+    left = property(lambda _: -1 if len(deadlines) > 2 else 1000)
+    with (
+        mock.patch.object(Executor, "run", run_with_no_wait),
+        mock.patch.object(scheduler.Scheduler, "_left", left),
+    ):
+        outcome = compare(repo, "--tests", ".", "--threshold", "300%")
+    assert (outcome.status, "test_slow" in outcome.rows) == (status, bool(status))
+
+
 def test_a_test_file_that_the_change_breaks_is_a_new_failure(tmp_path):
     files = {"lib.py": "def same(): ...", "test_a.py": "from lib import same\ndef test_a(): ..."}
     files["test_b.py"] = "def test_b(): ..."
@@ -97,11 +127,13 @@ TRAIN = "import torch\nif __name__ == '__main__':\n    optimizer.step()\n"
 
 def test_init_proposes_the_scripts_that_can_run_and_offers_the_rest(tmp_path):
     needy = TRAIN + "parser.add_argument('--data', required=True); init_process_group()"
-    repo = project(tmp_path, **{"train.py": TRAIN, "tools/finetune.py": needy})
+    repo = project(
+        tmp_path, **{"train.py": TRAIN, "tools/finetune.py": needy, "tools/__init__.py": ""}
+    )
     assert run(repo, "init") == 0
     config, text = nearest_config(repo), (repo / "drperf.toml").read_text()
     assert ([each.run for each in config.scripts], config.tests) == (["train.py"], ())
-    assert '# run = "tools/finetune.py --data ..."\n# processes = 2' in text
+    assert '# run = "-m tools.finetune --data ..."\n# processes = 2' in text
     assert '# tests = ["tests/unit"]' in text
 
 

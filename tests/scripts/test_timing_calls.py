@@ -75,6 +75,14 @@ SCRIPT = """
     Timer("x + 1", globals=globals(), label="plus", sub_label="one").timeit(1)
     do_bench(lib.time.time); do_bench(lib.time.time)
 
+    for dim in range(2):
+        do_bench(lambda: x[None].log_softmax(dim))
+    for _ in range(2):
+        x = x.double()
+        do_bench(x.sum)
+    for f in (lambda: x * x, lambda: x - x):
+        do_bench(f)
+
     weight = torch.ones(2, requires_grad=True)
     def backward():
         assert weight.grad is None
@@ -90,7 +98,11 @@ IDS = [
     "mul[1 thread][inputs=4 float16]",
     "add[args=4 float16]",
     *("x + 1[1 thread][x=4 float16]", "x + 1[1 thread][x=5]", "plus[one, 1 thread]"),
-    *("time#1/2", "time#2/2", "backward[weight=2]"),
+    *("time#1/2", "time#2/2"),
+    *("x[None].log_softmax(dim)[dim=0, x=5]", "x[None].log_softmax(dim)[dim=1, x=5]"),
+    *("sum[_=0]", "sum[_=1]"),
+    *("x * x[f=x * x, x=5 float64]", "x - x[f=x - x, x=5 float64]"),
+    "backward[weight=2]",
 ]
 
 
@@ -108,6 +120,27 @@ def test_each_call_and_shape_is_a_row_that_outlasts_edits_and_gets_its_own_time(
         times = [runs.run(first_pair(names[at]), NO_DEADLINE).time for at in (2, 3, 10, -1)]
     assert [min(each.head) > 0.02 for each in times] == [False, True, False, False]
     assert max(min(each.base) for each in times) < 0.02
+
+
+ONCE = """
+    import os, torch, lib
+    from torch.utils.benchmark import Timer
+    os.makedirs("results")
+    torch.library.define("mine::op", "(Tensor x) -> Tensor")
+    y = lib.prepare(torch.ones(3))
+    Timer("lib.work(y)", globals=globals()).timeit(1)
+"""
+
+
+def test_a_script_that_can_run_only_once_is_compared_even_if_head_changes_its_inputs(tmp_path):
+    lib = "import time\ndef prepare(x): return x.{}()\ndef work(y): time.sleep({})"
+    files = {"bench.py": ONCE, "lib.py": lib.format("float", 0)}
+    repo = make_repo(tmp_path / "repo", files, {"lib.py": lib.format("double", 0.02)})
+    with executor(repo) as runs:
+        (name,) = runs.collect(together=True).names()
+        times = runs.run(first_pair(name), NO_DEADLINE).time
+    assert name == "bench.py::lib.work(y)[1 thread][y=3 float64]"
+    assert min(times.base) < 0.02 < min(times.head)
 
 
 INDUCTOR = """
@@ -143,10 +176,17 @@ def test_discovery_takes_scripts_that_need_no_arguments(tmp_path):
             "benchmarks/helped.py": "from utils import time\ntime(print)",
             "benchmarks/needy.py": f"{times}parser.add_argument('--n', required=True)",
             "benchmarks/plot.py": "print('a chart')",
+            "benchmarks/serve.py": "import utils\nwhile True: utils.other()",
+            "benchmarks/tested.py": f"def test_it(): ...\n{times}",
+            "benchmarks/wary.py": "if has_gpu():\n    took = do_bench(print)",
             "lib/kernel.py": times,
+            "lib/__init__.py": "",
+            "lib/benchmark_utils.py": times,
         },
     )
-    assert find_suites([tmp_path], ()) == ("benchmarks/helped.py", "benchmarks/plain.py")
+    assert find_suites([tmp_path], ()) == tuple(
+        f"benchmarks/{name}.py" for name in ("helped", "plain", "tested", "wary")
+    )
 
 
 @pytest.mark.parametrize(
@@ -159,6 +199,7 @@ def test_discovery_takes_scripts_that_need_no_arguments(tmp_path):
         ("n = sys.argv[1] if len(sys.argv) > 1 else 2", None),
         ("def run(out, n=1): ...\nfire.Fire(run)", "out"),
         ("def run(n=1): ...\nfire.Fire(run)", None),
+        ("n = sys.argv[1] if sys.argv[1:] else 2", None),
         ("def (", None),
     ],
 )

@@ -70,7 +70,8 @@ def _not_named(top: Path, contents: Contents, listing: Listing) -> Iterator[str]
 
     others = [suite for suite in find_suites([top], (), required=False) if not is_named(suite)]
     yield from (f"{suite}: It is not in `suite`." for suite in others)
-    for script in find_scripts(top):
+    modules = {each.target for each in contents.scripts}
+    for script in (each for each in find_scripts(top) if each.module not in modules):
         if script.needs and script.path not in met:
             yield f"{script.path}: It needs the argument {script.needs}. Give that in `scripts`."
         elif script.path not in met and script.path not in others:

@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import re
 import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
 
 from drperf.config import Config, folder_reader, has_hidden_table, load_config
+from drperf.errors import DrPerfError
 from drperf.model import script_titles
 from drperf.workspace.git import open_repository
 
@@ -30,7 +32,10 @@ def read_config(args: Namespace) -> Config:
     # Flags say all that is to be measured.
     flags["scripts"] = [_script(line, config, args.repo, top) for line in lines]
     flags |= {key: flags[key] or [] for key in ("suite", "tests")}
-    return config.with_flags(flags if flags["suite"] else flags | {"commands": []})
+    try:
+        return config.with_flags(flags if flags["suite"] else flags | {"commands": []})
+    except DrPerfError as error:
+        raise DrPerfError(re.sub(r"^--scripts(\.run)?:", "--script:", str(error))) from None
 
 
 def _script(line: str, config: Config, start: Path, top: Path) -> dict[str, object]:

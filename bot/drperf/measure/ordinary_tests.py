@@ -1,6 +1,6 @@
 """The ordinary tests that a run measures, of all that `tests` names. Any may be left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from drperf.impact.change import Change
 from drperf.impact.sampling import Nearness
@@ -25,6 +25,7 @@ class SampleOfTests:
     def __init__(self, workspace: Workspace, change: Change, budget: float) -> None:
         self.distances: dict[str, float] = {}  # of those that were chosen
         self._nearness, self._budget = Nearness(change), budget
+        self._lost_touched = False
         self._collected = self._unloaded = self._dropped = 0
         top, tests = workspace.tree("head", "head").checkout, workspace.contents.tests
         found = (
@@ -53,18 +54,25 @@ class SampleOfTests:
     def drop(self, ledger: Ledger, names: Sequence[str]) -> None:
         self._dropped += len(names)
         for name in names:
+            self._lost_touched |= bool(ledger.row(name).touched)
             ledger.remove(name)
 
-    def cut_short(self, ledger: Ledger) -> bool:
+    def cut_short(self, ledger: Ledger, slow: Set[str]) -> bool:
         """At the budget's end, drop those that have shown nothing. Returns whether that will do."""
         unfinished = ledger.unfinished()
         if not unfinished <= self.distances.keys():
             return False
-        idle = [name for name in unfinished if not _has_shown_something(ledger.row(name), ledger)]
+        idle = [
+            name for name in unfinished - slow if not _has_shown_something(ledger.row(name), ledger)
+        ]
         if len(idle) == len(ledger.histories):
             return False
         self.drop(ledger, idle)
         return all(ledger.row(name).status != "unmeasured" for name in ledger.unfinished())
+
+    def problems(self, rows: Sequence[Measurement]) -> Iterator[str]:
+        if self._lost_touched and not any(row.touched and row.time for row in rows):
+            yield "The budget did not reach any of the tests that the change touches."
 
     def warnings(self) -> Iterator[str]:
         if not self.is_whole:

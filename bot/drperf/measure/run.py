@@ -95,7 +95,7 @@ class Measuring:
                 self._check_rule(rule)
         except OutOfTime:
             gpu.require_present(thorough=True)
-            if not self._tests.cut_short(self._ledger):
+            if not self._tests.cut_short(self._ledger, self._scheduler.queue.slow):
                 raise
         gpu.require_present(thorough=not endings.all_ran_on_a_gpu(self._ledger))
         # With no other rows, the failure is the run's problem already.
@@ -161,6 +161,7 @@ class Measuring:
         # A suite skips its GPU benchmarks when the driver is too old, and says no more.
         old_driver = gpu.unsuited_driver() if skipped else None
         faults = [old_driver] if old_driver else endings.runner_faults(rows, gpu.driver)
+        faults += self._tests.problems(rows)
         if not suite_size:
             return [
                 *faults,

@@ -9,12 +9,13 @@ from drperf.measure.execute.pairs import Slot
 from drperf.measure.flags import Flags
 from drperf.measure.ledger import Ledger
 from drperf.measure.outlook import Outlook
-from drperf.measure.plan.attempts import Attempt, Check, Pair, Scrutiny
+from drperf.measure.plan.attempts import Attempt, Check, Pair, Part, Scrutiny
 from drperf.measure.plan.history import went_wrong_quickly
 from drperf.measure.plan.outcomes import Failed, Surveyed
 from drperf.measure.progress import Progress
 from drperf.measure.queue import Intake, Queue, is_tight, sharing_workers
 from drperf.measure.stops import OutOfTime
+from drperf.model import Failure
 from drperf.text import plural
 
 _MOST_BAD_QUICK_STARTS = 2  # after these, no benchmark gets one
@@ -80,6 +81,8 @@ class Scheduler:
     def _is_too_late(self, attempt: Attempt) -> bool:
         if attempt.name not in self.queue.optional or self._left > self._last_intake:
             return False
+        if attempt.name in self.queue.slow:
+            return False
         steps = self._ledger.histories[attempt.name].steps
         return all(isinstance(step.outcome, Surveyed) for step in steps)
 
@@ -100,6 +103,9 @@ class Scheduler:
                     self._progress.step(attempt.name)
                 began = time.monotonic()
                 self._run_in_turn(group, place)
+                if attempt.name not in histories:  # a test that has been dropped
+                    del steps_before[attempt.name]
+                    continue
                 seconds, steps = time.monotonic() - began, histories[attempt.name].steps
                 if steps and steps[-1].outcome == Surveyed(None):
                     intake.note_waste(seconds, self._executor.overhead)
@@ -124,10 +130,11 @@ class Scheduler:
         # Leaves time for the three passes that a verdict needs.
         share = left / (3 * (waiting + 1) + len(self._untried))
         seconds = left / 2 if others_wait else left
-        if attempt.name in self.queue.optional and attempt.name in self._untried and others_wait:
-            seconds = min(seconds, 2 * self._executor.overhead + max(_SLOW_TEST, left / 20))
+        is_new_test = attempt.name in self.queue.optional and attempt.name in self._untried
+        if is_new_test:
+            seconds = min(left / 2, 2 * self._executor.overhead + max(_SLOW_TEST, left / 20))
         slot = Slot(
-            deadline=self._deadline - left + seconds,
+            deadline=min(time.monotonic() + seconds, self._deadline),
             allowance=max(share, min(_SOME_ALLOWANCE, _MOST_OF_WHAT_IS_LEFT * left)),
             following=group[place + 1].name if waiting else None,
             sharers=len(group),
@@ -141,9 +148,23 @@ class Scheduler:
             if self._left < 0:
                 raise
             self._was_cut = True
+            if is_new_test and self._is_slow_on_base(attempt.name, seconds / 2):
+                self.drop([attempt.name])
+                self._progress.event(f"{attempt.name} is too slow for the budget on base too.")
+                return
             self.queue.slow.add(attempt.name)
             self._progress.event(f"{attempt.name} is slow, so it waits for the others.")
         self._save()
+
+    def _is_slow_on_base(self, name: str, seconds: float) -> bool:
+        """If not, the change may be what made it slow, and it must stay."""
+        failed = Failed("head", Failure(kind="timeout", message="It was cut short."))
+        check = Check(name, "try_base", Part(name, "base", "head"), failed)
+        try:
+            self._executor.run(check, Slot(time.monotonic() + min(seconds, self._left)))
+        except OutOfTime:
+            return True
+        return False
 
     def _follow_up(self, name: str, slot: Slot) -> None:
         """Pairs wait for the next pass. So does a scrutiny, which would end this one's workers."""

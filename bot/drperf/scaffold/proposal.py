@@ -41,7 +41,7 @@ def propose(top: Path) -> Proposal:
 
 def line_for(script: ScriptFound) -> str:
     """Its `run`, with a place for the argument that it needs."""
+    start = shlex.join(["-m", script.module] if script.module else [script.path])
     if not script.needs:
-        return shlex.quote(script.path)
-    flag = f" {script.needs}" if script.needs.startswith("-") else ""
-    return f"{shlex.quote(script.path)}{flag} ..."
+        return start
+    return f"{start} {script.needs} ..." if script.needs.startswith("-") else f"{start} ..."

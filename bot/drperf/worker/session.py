@@ -178,6 +178,7 @@ class Session:
             bystanders=found.bystanders,
             left_out=found.left_out,
             tests=found.tests,
+            keys=found.keys,
             foreign=foreign,
             python=sys.version.split()[0],
             packages={name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded},
@@ -189,7 +190,7 @@ class Session:
 
     def _run(self, request: Message) -> None:
         """Run one benchmark from its set-up to its end, and say how it ended."""
-        runner = self.found.benchmarks[request["id"]]
+        runner = self.found.benchmarks.get(request["id"]) or self.found.unselected[request["id"]]
         error, skip = None, None
         try:
             self._begin(request)

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from drperf.judge.finding import Finding, Need
-from drperf.judge.metrics import PEAKS, TIMES, findings
-from drperf.judge.rule import FEWEST_PAIRS
+from drperf.judge.metrics import METRICS, PEAKS, TIMES, findings
+from drperf.judge.rule import DOUBT_FACTOR, FEWEST_PAIRS
 from drperf.measure.plan.attempts import BaseCannotRun, Lineup, Pair, Recompile, Scrutiny
 from drperf.measure.plan.history import AnyHistory, Policy
 from drperf.measure.plan.outcomes import Measured, Pace
@@ -15,6 +15,7 @@ from drperf.measure.plan.scrutiny import next_scrutiny
 from drperf.model import Measurement
 
 _COSTLY_PAIR = 60.0  # seconds
+_FEWEST_DEAR_PAIRS = 6
 _GROSS = 1.2  # a ratio that is all but sure to be flagged
 _DEAREST_FIRST: tuple[Need, ...] = ("alone", "full_start", "pair")
 _QUICK_GRACE, _QUICK_SLACK = 30.0, 10  # seconds, and a multiple of the longest pair
@@ -40,6 +41,7 @@ def next_sample(
     for_time = "long" if _owes_long_pair(passed, time, spared) else for_time
     for_peaks = _for_peaks(found)
     for_values = any(each.needs for name, each in found.items() if name not in PEAKS)
+    for_values &= not _figures_will_do(history, found, policy)
     # A peak that one pair found unchanged is not worth minutes more.
     peaks_will_do = for_peaks is None or (for_peaks == "pair" and _longest(history) > _COSTLY_PAIR)
     if for_time or for_values or not peaks_will_do:
@@ -93,6 +95,25 @@ def _for_time(time: Finding, pairs: int, policy: Policy) -> Need | None:
     if policy.exact_pairs:
         return (time.needs or "pair") if pairs < policy.exact_pairs else None
     return time.needs
+
+
+def _figures_will_do(history: AnyHistory, found: Mapping[str, Finding], policy: Policy) -> bool:
+    """Whether more of a command's dear pairs are unlikely to change the conclusion."""
+    passed = history.passed()
+    if len(passed) < _FEWEST_DEAR_PAIRS or sum(each.seconds for _, each in passed) < _COSTLY_PAIR:
+        return False
+    own = {name: each for name, each in found.items() if name not in METRICS and each.metric}
+    if any(each.needs for name, each in found.items() if name not in (*own, *PEAKS)):
+        return False
+    if any(f.metric and f.metric.verdict == "worse" and not f.needs for f in own.values()):
+        return True
+    for name, each in own.items():
+        low, high = (each.metric and each.metric.interval) or (0, 0)
+        most = 1 + DOUBT_FACTOR * policy.thresholds.of(history.name, name)
+        if each.needs and not 1 / most < low < 1 < high < most:
+            return False
+    # A run in which nothing has a verdict is no pass.
+    return any(each.metric and each.metric.verdict != "inconclusive" for each in own.values())
 
 
 def _for_peaks(found: Mapping[str, Finding]) -> Need | None:

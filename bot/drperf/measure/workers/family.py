@@ -3,11 +3,14 @@
 import contextlib
 import os
 import re
+import time
 from pathlib import Path
 
 import psutil
 
 from drperf.storage.janitor import MARK
+
+_TIME_TO_DIE = 5.0
 
 
 class Family:
@@ -48,12 +51,16 @@ class Family:
 
     def kill_children(self) -> None:
         # A child may fork between being listed and being killed.
-        killed: set[int] = set()
+        killed: dict[int, psutil.Process] = {}
         while fresh := [child for child in self.children() if child.pid not in killed]:
             for child in fresh:
-                killed.add(child.pid)
+                killed[child.pid] = child
                 with contextlib.suppress(psutil.Error):
                     child.kill()
+        # A rank holds its GPU memory until it is gone, and the next one may need that.
+        give_up = time.monotonic() + _TIME_TO_DIE
+        while any(map(_lives, killed.values())) and time.monotonic() < give_up:
+            time.sleep(0.001)
 
     def _belongs(self, process: psutil.Process) -> bool:
         return (
@@ -61,6 +68,13 @@ class Family:
             or process.ppid() in (self._leader.pid, *self._children)
             or process.environ().get(MARK) == self._mark
         )
+
+
+def _lives(process: psutil.Process) -> bool:
+    try:
+        return bool(process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:
+        return False
 
 
 def _resident(process: psutil.Process) -> int:

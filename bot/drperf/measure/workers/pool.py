@@ -15,6 +15,7 @@ from drperf.measure.workers.launcher import Launcher
 from drperf.measure.workers.orders import OrderWriter
 from drperf.measure.workers.reads import Reads
 from drperf.measure.workers.replies import Ready
+from drperf.measure.workers.twins import Twins
 from drperf.measure.workers.worker import Limits, Worker
 from drperf.workspace.trees import Tree, Workspace
 
@@ -38,6 +39,7 @@ class Pool:
         self._reads = reads
         self._records = False  # the workers that are alive do, the footprint of their imports
         self._without: tuple[str, ...] = ()  # what the workers that are alive do not load
+        self._twins = Twins()
         self._used_gpu = False
         self._gpu_uuids: set[str] = set()
         self._alive: list[Worker] = []
@@ -190,6 +192,7 @@ class Pool:
                 self._discard(worker)
                 worker = self._launch(tree, files, worker.limits)
         self._orders.kinds |= facts.kinds
+        worker.listing, worker.own_ids = self._twins.adopt(worker.listing, facts.keys)
         errors = {**worker.listing.errors, **fatal}
         if tree.build_failure:
             errors = {"": Failed(tree.side, failures.from_build(tree.build_failure))}

@@ -71,6 +71,7 @@ class Ready(WorkerState):
     bystanders: frozenset[str]
     left_out: tuple[str, ...]
     tests: frozenset[str]  # the benchmarks that are ordinary tests
+    keys: dict[str, str]  # by id, what pairs a timing call with its twin on the other side
     foreign: dict[str, str]
     python: str
     packages: dict[str, str]

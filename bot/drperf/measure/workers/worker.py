@@ -83,6 +83,7 @@ class Worker:
         self.side = tree.side
         self.process = process
         self.listing = Listing(tree.side)
+        self.own_ids: Mapping[str, str] = {}  # where the run knows a benchmark by another
         self.importing = ""  # the file that it was on, should it die before it is ready
         self.facts: Ready | None = None
         self.libraries: list[str] = []
@@ -153,6 +154,8 @@ class Worker:
         self.process.family_peak = 0
         self.trail.begin_benchmark()
         self._older_children = self._children() if record else set()
+        benchmark = self.own_ids.get(benchmark, benchmark)
+        following = following and self.own_ids.get(following, following)
         options = {"following": following, "weigh": weigh, "record": record}
         self.process.send({"do": "open", "id": benchmark, **options})
         self.opened = opened = self._expect(Opened, watch=True)

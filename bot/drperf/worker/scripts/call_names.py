@@ -6,13 +6,14 @@ import ast
 import contextlib
 import functools
 import inspect
+import linecache
 import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..channel import Message
 from .text import tree_of
@@ -20,9 +21,14 @@ from .timing_calls import TimingCall
 
 _LONGEST_TITLE, _LONGEST_VALUE, _MOST_DETAILS, _MOST_ITEMS, _DEEPEST = 120, 40, 8, 6, 4
 _PASSES_ON = re.compile(r"(\w+)\((\*\w+)?(, )?(\*\*\w+)?\)")  # as `f(*args, **kwargs)` does
-_SAYS = re.compile(r"print|log|write|tqdm")
+_SAYS = re.compile(r"print|log(ger|ging)?\.(info|debug)")
 
 Details = dict[str, str]
+
+
+class Named(NamedTuple):
+    place: int  # among the script's calls
+    key: str  # the same on both sides, even if the change alters a shape in its id
 
 
 def describe_call(call: TimingCall, script: Path | None) -> Message:
@@ -52,10 +58,18 @@ def describe_call(call: TimingCall, script: Path | None) -> Message:
         "labelled": labelled,
         "site": [frame.f_lineno for frame in (*frames, call.frame)],
         "counters": counters,
+        # What the script alone decides, whatever the code under test has made of the inputs.
+        "key": repr(
+            [
+                [linecache.getline(str(script), frame.f_lineno).strip() for frame in frames],
+                _details(call.sweep[1] if call.sweep else _only_scalars(loops), floats=True),
+                title if labelled or call.sweep else "",
+            ]
+        ),
     }
 
 
-def ids_for(calls: Sequence[Message]) -> dict[str, int]:
+def ids_for(calls: Sequence[Message]) -> dict[str, Named]:
     """The ids, each with its call's place. A call that a counting loop only repeats has none."""
     first_counts: dict[str, object] = {}
     alike: dict[str, list[int]] = defaultdict(list)
@@ -70,7 +84,14 @@ def ids_for(calls: Sequence[Message]) -> dict[str, int]:
             call = calls[place]
             extra = {name: call["spare"][name] for name in telling if name in call["spare"]}
             named[place] = _id(call["title"], {**call["details"], **extra})
-    return dict(_numbered(sorted(named.items()), calls))
+    found = dict(_numbered(sorted(named.items()), calls))
+    uses, seen = Counter(calls[place]["key"] for place in found.values()), Counter[str]()
+    with_keys = {}
+    for name, place in found.items():
+        key = calls[place]["key"]
+        seen[key] += 1
+        with_keys[name] = Named(place, f"{key}{seen[key]}/{uses[key]}")
+    return with_keys
 
 
 def _numbered(named: list[tuple[int, str]], calls: Sequence[Message]) -> Iterator[tuple[str, int]]:
@@ -181,6 +202,10 @@ def _without_stray_scalars(values: Mapping[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in values.items() if not isinstance(v, (int, float, str))}
 
 
+def _only_scalars(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in values.items() if isinstance(v, (int, float, str))}
+
+
 def _is_anonymous(function: Any) -> bool:
     return getattr(function, "__name__", "<lambda>") == "<lambda>"
 
@@ -201,7 +226,9 @@ def _lambdas_body(code: CodeType) -> str:
         n.body for n in nodes if isinstance(n, ast.Lambda) and n.lineno == code.co_firstlineno
     ]
     names = {*code.co_names, *code.co_freevars}
-    texts = map(ast.unparse, bodies)
+    spans = list(getattr(code, "co_positions", list)())  # from Python 3.11
+    placed = [b for b in bodies if any((b.col_offset, b.end_col_offset) == s[2:] for s in spans)]
+    texts = map(ast.unparse, placed or bodies)
     # Several may share a line.
     return min(texts, key=lambda t: len(names ^ set(re.findall(r"\w+", t))), default="lambda")
 
@@ -273,22 +300,40 @@ def _loop_variables(frames: Iterable[FrameType]) -> tuple[dict[str, Any], list[s
 
 @functools.lru_cache(maxsize=256)
 def _loops_around(file: str, line: int) -> list[tuple[list[str], bool]]:
-    loops = []
-    for node in ast.walk(tree_of(Path(file))):
+    loops, tree = [], tree_of(Path(file))
+    for node in ast.walk(tree):
         if isinstance(node, ast.For) and node.lineno <= line <= (node.end_lineno or 0):
             names = [each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)]
             counts = isinstance(node.iter, ast.Call) and ast.unparse(node.iter.func) == "range"
-            used = {name for statement in node.body for name in _names_used(statement)}
-            loops.append((names, counts and used.isdisjoint(names)))
+            repeats = counts and _only_repeats(node, line) and _names_used(tree).isdisjoint(names)
+            loops.append((names, repeats))
     return loops
 
 
-def _names_used(node: ast.AST) -> Iterator[str]:
+def _only_repeats(loop: ast.For, line: int) -> bool:
+    """Whether it does nothing but print and make the call in `line`."""
+    for statement in loop.body:
+        if isinstance(statement, ast.For):
+            is_plain = _only_repeats(statement, line)
+        elif isinstance(statement, (ast.Expr, ast.Assign, ast.AugAssign)):
+            is_the_call = statement.lineno <= line <= (statement.end_lineno or 0)
+            is_plain = is_the_call or _prints(statement.value)
+        else:
+            is_plain = False
+        if not is_plain:
+            return False
+    return True
+
+
+def _prints(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and bool(_SAYS.fullmatch(ast.unparse(node.func)))
+
+
+def _names_used(node: ast.AST) -> set[str]:
     """Except in the text of what is printed."""
     if isinstance(node, ast.Name):
-        yield node.id
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
     parts: Iterable[ast.AST] = ast.iter_child_nodes(node)
-    if isinstance(node, ast.Call) and _SAYS.search(ast.unparse(node.func)):
+    if _prints(node):
         parts = (each for part in parts for each in ast.walk(part) if isinstance(each, ast.Call))
-    for part in parts:
-        yield from _names_used(part)
+    return {name for part in parts for name in _names_used(part)}

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import random
 from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
 from typing import Any
@@ -34,12 +35,17 @@ class _Found(BaseException):
     """A survey has seen enough."""
 
 
+def measure_apart(session: Session, program: Program, place: int) -> None:
+    """For a script of timing calls that cannot run twice in one process."""
+    measure(session, program, {"for": "call", "call": place, "spawn": 0, "afresh": True})
+
+
 def measure(session: Session, program: Program, job: Message) -> None:
     """The runner of a loop, or of a timing call that ranks make."""
     session.spend()
     litter = Litter(program)
     try:
-        if program.processes > 1:
+        if program.processes > 1 or job.get("afresh"):
             with started(program, job) as ranks:
                 relay(session, ranks, litter.clear)
         else:
@@ -65,7 +71,7 @@ def survey(program: Program) -> Message:
 @contextlib.contextmanager
 def started(program: Program, job: Message) -> Iterator[Ranks]:
     with Ranks(program, program.processes, job) as ranks:
-        ranks.start(as_torchrun=program.processes > 1)
+        ranks.start(as_torchrun=program.processes > 1, afresh=job.get("afresh", False))
         yield ranks
 
 
@@ -99,7 +105,9 @@ class Job:
         ends.install()
         seed(job.get("rank", 0))
         _use_port(job.get("port") or free_port(), job.get("ranks", 1))
-        if spawned is None:
+        if job.get("afresh"):  # as it was when the script was listed
+            random.seed(0)
+        if spawned is None and not job.get("afresh"):
             after_import("torch.multiprocessing.spawn", self._catch_spawns)
         with listening(None if self._loop else self._on_call), contextlib.suppress(_Found):
             if spawned is None:

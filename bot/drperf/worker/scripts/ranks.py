@@ -107,8 +107,8 @@ class Ranks:
                 shutil.rmtree(rank.folder, ignore_errors=True)
         system.dump_stack_on_signals(Path(self._orders.folder, STACK))
 
-    def start(self, *, as_torchrun: bool) -> None:
-        may_fork = _can_fork() and not self._has_read_its_rank()
+    def start(self, *, as_torchrun: bool, afresh: bool) -> None:
+        may_fork = _can_fork() and not (afresh or self._has_read_its_rank())
         system.flush_output()
         for number, rank in enumerate(self._ranks):
             env = _torchruns_variables(number, len(self._ranks), self._port) if as_torchrun else {}

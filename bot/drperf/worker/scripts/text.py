@@ -19,6 +19,7 @@ _TRAINS = re.compile(
     r"\b\w*(opt|optim\w*|scaler)\w*\.step\(|\btrainer\.(fit|train)\(|Trainer\(.*\)\.fit\(",
     re.IGNORECASE,
 )
+_TIMING_CALL = re.compile(r"do_bench\w*|benchmark_[gc]pu|Timer|\w+_autorange")
 _DEEPEST_HELPER = 2  # imports away from the script
 _MEASURES = re.compile(r"bench\w*$|time|measure")
 # Calls at the top of a module that is only imported.
@@ -31,10 +32,30 @@ def has_timer(file: Path) -> bool:
 
 
 def makes_timing_calls(file: Path, depth: int = _DEEPEST_HELPER) -> bool:
-    """Whether it does, or a module of the project that it imports."""
+    """Whether it does itself, or calls a function of the project that does."""
     if has_timer(file) or _TIMES_A_FUNCTION.search(read(file)):
         return True
-    return depth > 0 and any(makes_timing_calls(each, depth - 1) for each in _imported_by(file))
+    return not _called_in(tree_of(file)).isdisjoint(_helpers_for(file, depth))
+
+
+def _helpers_for(file: Path, depth: int) -> set[str]:
+    """The names of the functions that make timing calls, in the modules that it imports."""
+    found: set[str] = set()
+    for module in _imported_by(file) if depth else ():
+        found |= _helpers_for(module, depth - 1)
+        if not (found or makes_timing_calls(module, 0)):
+            continue
+        functions = [n for n in ast.walk(tree_of(module)) if isinstance(n, ast.FunctionDef)]
+        calls = [(each.name, _called_in(each)) for each in functions]
+        found |= {name for name, called in calls if any(map(_TIMING_CALL.fullmatch, called))}
+        while more := {name for name, called in calls if called & found} - found:
+            found |= more
+    return found
+
+
+def _called_in(node: ast.AST) -> set[str]:
+    functions = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
+    return {getattr(each, "id", None) or getattr(each, "attr", "") for each in functions}
 
 
 def may_make_timing_calls(file: Path) -> bool:
@@ -50,11 +71,15 @@ def trains(file: Path, depth: int = 1) -> bool:
 
 def is_a_program(file: Path) -> bool:
     """Whether running the file does more than define things."""
-    for node in tree_of(file).body:
+    waiting: list[ast.AST] = list(tree_of(file).body)
+    while waiting:
+        node = waiting.pop()
         if isinstance(node, (ast.For, ast.While, ast.With)):
             return True
         if isinstance(node, ast.If) and "__main__" in ast.unparse(node.test):
             return True
+        if isinstance(node, (ast.If, ast.Try)):
+            waiting += (*node.body, *node.orelse)
         calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
         if isinstance(node, (ast.Expr, ast.Assign)) and any(
             _MEASURES.search(called) or (isinstance(node, ast.Expr) and not _SETS_UP.search(called))
@@ -81,8 +106,9 @@ def needed_argument(file: Path) -> str | None:
         taken = functions.get(ast.unparse(first)) if called == "Fire" and first else None
         if taken and len(taken.args) > len(taken.defaults):
             return taken.args[0].arg
-    by_position = re.search(r"sys\.argv\[[1-9]\]", text)
-    return by_position[0] if by_position and "len(sys.argv)" not in text else None
+    by_position = re.findall(r"sys\.argv\[[1-9]\]", text)
+    is_guarded = "except" in text or text.count("sys.argv") > len(by_position)
+    return by_position[0] if by_position and not is_guarded else None
 
 
 def leading_imports(file: Path) -> Iterator[str]:

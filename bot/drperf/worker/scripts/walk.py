@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
+import random
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,21 +18,27 @@ from pathlib import Path
 
 from ..channel import Message
 from ..clock import Stopwatch
-from ..exceptions import Skip
 from ..naming import stable_ids
 from ..session import Session
-from .call_names import describe_call, ids_for, inputs_of
+from .call_names import Named, describe_call, ids_for, inputs_of
+from .litter import Litter
 from .program import Program, seed
 from .residue import Residue, keep_random_state
 from .timed import calls_for
 from .timing_calls import TimingCall, listening
+
+Apart = Callable[[Session, Program, int], None]  # measures the call at a place, in a new process
+
+
+class _NotReached(Exception):
+    """This run of the script went otherwise than its first."""
 
 
 class _Leave(BaseException):
     """Ends a script that has no more to give. Scripts turn an `Exception` into NaN, and go on."""
 
 
-def offer_timing_calls(program: Program, session: Session) -> None:
+def offer_timing_calls(program: Program, session: Session, apart: Apart) -> None:
     """Run the script to its end with nothing timed, and add its benchmarks to `session.found`."""
     found, calls_once = session.found, program.memo("calls-once")
     calls, end = _list(program)
@@ -48,16 +55,20 @@ def offer_timing_calls(program: Program, session: Session) -> None:
             found.errors[f"{program.title}::(the rest of the script)"] = end
     elif end and not calls:  # as after catching an ImportError
         found.skips[program.title] = "The script exits before it runs a timer."
-    positions = full_ids(program, calls)
-    for name, position in positions.items():
-        runner = partial(_measure, session, program, positions, position)
-        found.offer(name, runner, session.orders.keyword)
+    named = full_ids(program, calls)
+    positions = {name: each.place for name, each in named.items()}
+    for name, each in named.items():
+        runner = partial(_measure, session, program, positions, each.place, apart)
+        found.offer(name, runner, session.orders.keyword, each.key)
 
 
-def full_ids(program: Program, calls: list[Message]) -> dict[str, int]:
-    places = ids_for(calls)
-    names = stable_ids((f"{program.title}::{name}" for name in places), program.orders.checkout)
-    return dict(zip(names, places.values()))
+def full_ids(program: Program, calls: list[Message]) -> dict[str, Named]:
+    named = ids_for(calls)
+    names = stable_ids((f"{program.title}::{name}" for name in named), program.orders.checkout)
+    keys = stable_ids(
+        (program.title + each.key for each in named.values()), program.orders.checkout
+    )
+    return {name: Named(each.place, key) for name, each, key in zip(names, named.values(), keys)}
 
 
 def measure_here(session: Session, call: TimingCall) -> None:
@@ -79,12 +90,20 @@ def _list(program: Program) -> tuple[list[Message], BaseException | bool]:
         os.chdir(program.orders.checkout)
 
 
-def _measure(session: Session, program: Program, positions: dict[str, int], position: int) -> None:
-    while (again := _Walk(session, positions, position).through(program)) is not None:
-        position = again
+def _measure(
+    session: Session, program: Program, positions: dict[str, int], position: int, apart: Apart
+) -> None:
+    try:
+        while (again := _Walk(session, positions, position).through(program)) is not None:
+            position = again
+            os.chdir(session.orders.checkout)
+            session.probes.tell("begin")
+            session.surroundings.begin_benchmark()
+        return
+    except _NotReached:  # as when it registers an operator, which a process can do only once
         os.chdir(session.orders.checkout)
-        session.probes.tell("begin")
-        session.surroundings.begin_benchmark()
+    session.probes.tell("begin")
+    apart(session, program, position)
 
 
 class _Walk:
@@ -108,13 +127,15 @@ class _Walk:
             _run(program, self._on_call)
         except _Leave:
             pass
-        except BaseException:
+        except BaseException as error:
             if not self._resuming:  # or else an earlier statement may be to blame
+                if self._position < self._wanted:
+                    raise _NotReached from error
                 raise
         if self._resuming:
             return self._wanted
         if not self._over:
-            raise Skip("The script did not reach this timer.")
+            raise _NotReached
         return None
 
     def _on_call(self, call: TimingCall) -> None:
@@ -154,7 +175,9 @@ def _run(program: Program, on_call: Callable[[TimingCall], object]) -> bool:
 
     with contextlib.ExitStack() as undo, listening(listener):
         _as_if_alone(undo)
+        undo.callback(Litter(program).clear)
         seed(0)
+        random.seed(0)
         return program.run()
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..exceptions import ScriptFailed
 from .found import Source
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def load(sources: Sequence[Source], session: Session) -> None:
         if not (figures or results):
             session.measure(calls)
             return
+        if results and Path(results).is_dir():
+            raise ScriptFailed(f"`results` must name a file, and {results} is a folder.")
         if results:
             Path(results).unlink(missing_ok=True)  # or an earlier run's would pass for this one's
         session.measure(calls, timed=False)

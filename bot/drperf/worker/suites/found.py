@@ -29,13 +29,17 @@ class Found:
     bystanders: list[str] = field(default_factory=list)  # failed, but seem to hold no benchmark
     left_out: list[str] = field(default_factory=list)  # deselected benchmarks, or ignored files
     tests: list[str] = field(default_factory=list)  # the benchmarks that are ordinary tests
+    keys: dict[str, str] = field(default_factory=dict)  # of timing calls; see `Named`
+    unselected: dict[str, Runner] = field(default_factory=dict)  # their twins may be selected
 
     def add(self, name: str, runner: Runner) -> None:
         self.benchmarks[name] = runner
         self.kinds[name.partition("::")[0]] = self.kind
 
-    def offer(self, name: str, runner: Runner, keyword: str | None) -> None:
+    def offer(self, name: str, runner: Runner, keyword: str | None, key: str = "") -> None:
         """Add a benchmark if `-k` selects it, and otherwise note that it was left out."""
+        if key:
+            self.keys[name], self.unselected[name] = key, runner
         if is_selected(name, keyword):
             self.add(name, runner)
         else:

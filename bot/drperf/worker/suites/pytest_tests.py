@@ -11,7 +11,7 @@ from ..clock import Lap, Stopwatch
 
 
 class WholeTest(Calls):
-    costs = ()  # pytest keeps each call's report, and which test comes first is chance
+    costs = ("first_call",)  # no leak, since pytest keeps each call's report
 
     def __init__(self, item: Any, run: Callable[[Any], None], *, once: bool) -> None:
         """`run` takes the test through pytest's stages, and raises what went wrong."""

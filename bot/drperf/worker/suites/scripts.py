@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import importlib.util
 import json
 import re
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..naming import STEP
 from ..scripts import text
-from .files import BENCHMARK_FOLDER, benchmark_folder, files, read
+from .files import BENCHMARK_FOLDER, BENCHMARKS, benchmark_folder, files, read
 from .found import Source
 from .pytest_kind import uses_benchmarks
 
@@ -44,15 +45,20 @@ def defines_benchmarks(file: Path) -> bool:
         return False
     if text.has_timer(file):
         return not _is_for_pytest(file)
-    # A library's kernels time themselves too, and must never be taken from the other side.
+    return _is_apart_from_the_library(file) and _is_a_timing_script(file)
+
+
+def _is_apart_from_the_library(file: Path) -> bool:
+    """A library's kernels time themselves too, and must never be taken from the other side."""
     folders = list(text.folders_above(file))[:-1]
-    named = "bench" in file.name.lower() or any(BENCHMARK_FOLDER.fullmatch(f.name) for f in folders)
-    return (
-        named
-        and not _is_for_pytest(file)
-        and text.is_a_program(file)
-        and text.makes_timing_calls(file)
-    )
+    if folders and (folders[0] / "__init__.py").exists():
+        at_the_top = BENCHMARKS.fullmatch(folders[-1].name)
+        return bool(at_the_top) or any(f.name.endswith(("benchmarks", "benches")) for f in folders)
+    return "bench" in file.name.lower() or any(BENCHMARK_FOLDER.fullmatch(f.name) for f in folders)
+
+
+def _is_a_timing_script(file: Path) -> bool:
+    return not _is_for_pytest(file) and text.is_a_program(file) and text.makes_timing_calls(file)
 
 
 def _runs_as_it_is(file: Path) -> bool:
@@ -65,13 +71,14 @@ def _is_named_for_it(path: PurePosixPath) -> bool:
 
 def _is_for_pytest(file: Path) -> bool:
     """A Triton script often checks its kernel in a `test_` function, and then times it."""
-    is_a_sweep = (
-        not text.has_timer(file) and "__main__" in read(file) and "perf_report" in read(file)
-    )
-    return (bool(_TEST.search(read(file))) and not is_a_sweep) or uses_benchmarks(file)
+    if uses_benchmarks(file):
+        return True
+    times_itself = not text.has_timer(file) and text.makes_timing_calls(file, depth=0)
+    return bool(_TEST.search(read(file))) and not (times_itself and text.is_a_program(file))
 
 
 def load(sources: Sequence[Source], session: Session) -> None:
+    from ..scripts.jobs import measure_apart
     from ..scripts.program import Program
     from ..scripts.walk import offer_timing_calls
 
@@ -85,7 +92,7 @@ def load(sources: Sequence[Source], session: Session) -> None:
             _load_named(program, session)
         # For some other script, torch's absence would be a misleading cause.
         elif defines_benchmarks(Path(title).resolve()) or importlib.util.find_spec("torch"):
-            offer_timing_calls(program, session)
+            offer_timing_calls(program, session, measure_apart)
             stopped = title in found.errors or title in found.skips
             # One that was merely found may need a GPU, or a library that nobody installed for it.
             if stopped and title not in found.kinds and not text.has_timer(Path(title)):
@@ -98,20 +105,25 @@ def _load_named(program: Program, session: Session) -> None:
     from ..scripts.walk import full_ids, offer_timing_calls
 
     found, file, memo = session.found, program.file, program.memo("json")
-    jobs_by_id = {f"{program.title}::{STEP}": jobs.STEPS}
+    rows = {f"{program.title}::{STEP}": (jobs.STEPS, "")}
     program.import_libraries()
-    if not program.step and (file is None or text.may_make_timing_calls(file)):
-        try:
-            if not memo.exists():
-                memo.write_text(json.dumps(jobs.survey(program)))
-        except Exception as error:
-            found.errors[program.title] = error
-            return
+    try:
+        if file:
+            ast.parse(file.read_bytes(), str(file))
+        surveys = not program.step and (file is None or text.may_make_timing_calls(file))
+        if surveys and not memo.exists():
+            memo.write_text(json.dumps(jobs.survey(program)))
+    except Exception as error:
+        found.errors[program.title] = error
+        return
+    if surveys:
         seen = json.loads(memo.read_text())
         if seen["is_local"]:
-            offer_timing_calls(program, session)
+            offer_timing_calls(program, session, jobs.measure_apart)
             return
         if calls := seen["calls"]:
-            jobs_by_id = {name: calls[at]["job"] for name, at in full_ids(program, calls).items()}
-    for name, job in jobs_by_id.items():
-        found.offer(name, partial(jobs.measure, session, program, job), session.orders.keyword)
+            named = full_ids(program, calls).items()
+            rows = {name: (calls[each.place]["job"], each.key) for name, each in named}
+    for name, (job, key) in rows.items():
+        runner = partial(jobs.measure, session, program, job)
+        found.offer(name, runner, session.orders.keyword, key)

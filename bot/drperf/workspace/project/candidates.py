@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -23,6 +24,7 @@ class ScriptFound:
     kind: Literal["training loop", "timing calls"]
     needs: str | None  # an argument that it cannot do without
     processes: int
+    module: str | None  # where it lies in a package, and so must be run as one
 
 
 def find_scripts(top: Path) -> list[ScriptFound]:
@@ -33,7 +35,9 @@ def find_scripts(top: Path) -> list[ScriptFound]:
             code = read(top / path)
             has_ranks = _HAS_RANKS.search(code) and not _MAY_RUN_ALONE.search(code)
             needs = text.needed_argument(top / path)
-            found.append(ScriptFound(str(path), kind, needs, 2 if has_ranks else 1))
+            found.append(
+                ScriptFound(str(path), kind, needs, 2 if has_ranks else 1, _module(top, path))
+            )
     return sorted(found, key=lambda each: (each.path.count("/"), each.path))
 
 
@@ -53,6 +57,11 @@ def _kind_of(file: Path) -> Literal["training loop", "timing calls"] | None:
         return "timing calls" if text.is_a_program(file) and text.makes_timing_calls(file) else None
     trains = _MAY_TRAIN.search(file.stem) and text.is_a_program(file) and text.trains(file)
     return "training loop" if trains else None
+
+
+def _module(top: Path, path: PurePosixPath) -> str | None:
+    packages = list(takewhile(lambda f: (top / f / "__init__.py").exists(), path.parents[:-1]))
+    return ".".join([*(each.name for each in reversed(packages)), path.stem]) if packages else None
 
 
 def _holds_tests(file: Path) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from drperf.config import Config
+from drperf.errors import DrPerfError
 from drperf.model import COMMAND_SUITE, Script, script_titles
 from drperf.worker.suites.files import is_named_for_benchmarks
 from drperf.workspace.project.suite import find_suites, require_paths
@@ -35,7 +36,10 @@ class Contents:
 
 
 def find_contents(checkouts: Sequence[Path], config: Config) -> Contents:
-    require_paths("the script", [each.file for each in config.scripts if each.file], checkouts)
+    files = [each.file for each in config.scripts if each.file]
+    for file in require_paths("the script", files, checkouts):
+        if not any((top / file).is_file() for top in checkouts):
+            raise DrPerfError(f"the script {file} is no file; for a package, write `-m {file}`")
     tests = require_paths("the path of tests", config.tests, checkouts)
     if config.wants_no_suite:
         return Contents(config.suites, tests, config.scripts)
