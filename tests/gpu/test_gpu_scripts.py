@@ -4,7 +4,7 @@ import pytest
 from simulated_runner import Runner
 
 from drperf.measure.machine.gpu_lock import GpuLock
-from in_process import environment
+from in_process import drperf, environment
 from projects import make_repo
 
 UUID = "GPU-5f3c0000-0000-0000-0000-000000000001"
@@ -49,6 +49,7 @@ def test_the_figures_of_a_command_on_a_throttled_card_are_no_pass(tmp_path):
     outcome = runner.compare_repo(command(tmp_path, ON_GPU), "--untouched", "measure")
     assert (outcome.status, outcome.verdict("infer", "speed")) == (2, "inconclusive")
     assert "throttled" in outcome.report["warnings"][0]
+    assert drperf("report", outcome.out / "run.json", out=tmp_path / "again").status == 2
 
 
 @pytest.mark.parametrize(("script", "status"), [(ON_GPU, 2), ("", 0)], ids=["gpu", "cpu"])

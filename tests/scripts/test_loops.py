@@ -1,10 +1,13 @@
 """Training loops, a step at a time. Most name their `step`, and so start with no torch."""
 
 import itertools
+import random
+from types import SimpleNamespace
 
 import pytest
 
 from drperf.judge.timing import judge_time
+from drperf.measure.execute.turns import is_worth_more_steps
 from drperf.model import TimeSample
 from drperf.worker.scripts.step_ends import Cycle
 from in_process import NO_DEADLINE, compare, executor, first_pair
@@ -185,3 +188,21 @@ def test_validation_hides_no_slower_step_and_counts_if_it_is_slower(step, valida
     head = (*[0.01 * step] * 63, 5.0 * validation)
     samples = [TimeSample(base=base, head=head, long=True, in_steps=True)] * 6
     assert judge_time(samples, 0.03, 1).metric.verdict == "worse"
+
+
+@pytest.mark.parametrize(
+    ("noise", "steps", "more"), [(0.05, 100, False), (0.3, 100, True), (0.3, 500, False)]
+)
+def test_noisy_steps_are_taken_for_longer_but_not_for_ever(noise, steps, more):
+    draw = random.Random(0)
+    seconds = [[0.01 * draw.lognormvariate(0, noise) for _ in "bh"] for _ in range(steps)]
+    rounds = [[SimpleNamespace(wall=each) for each in both] for both in seconds]
+    assert is_worth_more_steps(rounds) == more
+
+
+@pytest.mark.parametrize(("suite_size", "goes_on"), [(1, True), (20, False)])
+def test_a_runs_only_row_is_not_given_up_after_a_minute(suite_size, goes_on):
+    ratios = (0.9, 1.05, 0.92, 1.03, 0.98, 0.97)
+    samples = [TimeSample(base=(0.01,) * 9, head=(0.01 * r,) * 9, cost=12) for r in ratios]
+    found = judge_time(samples, 0.03, suite_size)
+    assert (found.metric.verdict, bool(found.needs)) == ("inconclusive", goes_on)

@@ -222,7 +222,7 @@ def _is_time_to_stop(
     in_doubt = suite_size == 1 or too_wide
     if in_doubt and len(pairs) < FEWEST_PAIRS:
         return False
-    if not too_wide and _is_dear_and_quiet(pairs, change, threshold):
+    if not too_wide and _is_dear_and_quiet(pairs, change, threshold, in_doubt=in_doubt):
         return True
     seconds = sum(pair.seconds for pair in pairs)
     if seconds > _RUINOUS and abs(change.centre) < math.log1p(threshold):
@@ -232,11 +232,13 @@ def _is_time_to_stop(
     return len(pairs) >= MOST_PAIRS or (costly and hints_at_nothing)
 
 
-def _is_dear_and_quiet(pairs: Sequence[_Pair], change: Estimate, threshold: float) -> bool:
+def _is_dear_and_quiet(
+    pairs: Sequence[_Pair], change: Estimate, threshold: float, *, in_doubt: bool
+) -> bool:
     """Whether whole pairs have cost too much to go on for a change that is unlikely to be there."""
     if len(pairs) < FEWEST_PAIRS or change.centre + change.error >= math.log1p(threshold):
         return False
-    enough = _COSTLY if len(pairs) >= _FEWEST_COSTLY_PAIRS else _RUINOUS
+    enough = _COSTLY if len(pairs) >= _FEWEST_COSTLY_PAIRS and not in_doubt else _RUINOUS
     # What only the first pair pays for, such as filling a compiler's cache, is no reason to stop.
     spent = len(pairs) * statistics.median(pair.cost for pair in pairs)
     return spent > enough and change.centre > -math.log1p(threshold)

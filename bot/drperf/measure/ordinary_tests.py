@@ -1,5 +1,6 @@
 """The ordinary tests that a run measures, of all that `tests` names. Any may be left out."""
 
+import math
 from collections.abc import Iterator, Sequence, Set
 
 from drperf.impact.change import Change
@@ -9,7 +10,7 @@ from drperf.judge.rule import FEWEST_PAIRS
 from drperf.measure.ledger import Ledger
 from drperf.measure.plan.outcomes import Absent
 from drperf.measure.plan.subjects import Suite
-from drperf.model import Measurement
+from drperf.model import Measurement, Settings, Shard
 from drperf.text import plural
 from drperf.worker.suites.files import files, is_test_file
 from drperf.worker.suites.pytest_kind import defines_benchmarks
@@ -22,9 +23,9 @@ _A_SIGN = 2  # times the threshold
 
 
 class SampleOfTests:
-    def __init__(self, workspace: Workspace, change: Change, budget: float) -> None:
+    def __init__(self, workspace: Workspace, change: Change, settings: Settings) -> None:
         self.distances: dict[str, float] = {}  # of those that were chosen
-        self._nearness, self._budget = Nearness(change), budget
+        self._nearness, self._budget = Nearness(change), settings.budget
         self._lost_touched = False
         self._collected = self._unloaded = self._dropped = 0
         top, tests = workspace.tree("head", "head").checkout, workspace.contents.tests
@@ -34,7 +35,9 @@ class SampleOfTests:
         sizes = {
             str(p): (top / p).lstat().st_size for p in found if not defines_benchmarks(top / p)
         }
-        self.unsampled = self._nearness.files_beyond(sizes, max(_BYTES * budget, _FEWEST_BYTES))
+        # What `-k` asks for may be in any file.
+        most = math.inf if settings.keyword else max(_BYTES * self._budget, _FEWEST_BYTES)
+        self.unsampled = self._nearness.files_beyond(sizes, most)
         self._files = sizes.keys()
 
     @property
@@ -74,12 +77,14 @@ class SampleOfTests:
         if self._lost_touched and not any(row.touched and row.time for row in rows):
             yield "The budget did not reach any of the tests that the change touches."
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self, rows: Sequence[Measurement], shard: Shard | None) -> Iterator[str]:
         if not self.is_whole:
+            taken = sum(row.id in self.distances for row in rows)
+            by = f" by shard {shard.index}/{shard.count}" if shard else ""
             files = f", and {plural(len(self.unsampled), 'further test file')} not collected"
             yield (
-                f"The tests were sampled to fit the budget: {self._collected - self._dropped:,} of "
-                f"{self._collected:,} were taken, nearest to the change first"
+                f"The tests were sampled to fit the budget: {taken:,} of "
+                f"{self._collected:,} were taken{by}, nearest to the change first"
                 f"{files if self.unsampled else ''}. A larger `budget` takes more."
             )
         if self._unloaded:

@@ -40,7 +40,7 @@ class Measuring:
         self._ledger = ledger = Ledger(Policy(settings.thresholds))
         self._impact = impact = impact_on(workspace)
         self._executor = executor = Executor(workspace, settings, deadline, out, progress, impact)
-        self._tests = SampleOfTests(workspace, impact.change, settings.budget)
+        self._tests = SampleOfTests(workspace, impact.change, settings)
         executor.orders.unsampled = self._tests.unsampled
         self._flags = Flags(executor, ledger, progress, started, deadline)
         self._recorder = Recorder(blank, out / RUN_FILE, started, ledger, executor)
@@ -72,7 +72,7 @@ class Measuring:
             rows = rows or ledger.rows()
             notes = endings.run_as_written(rows, self._executor.orders.run_as_written)
             blank = recorder.blank
-            warnings = (*blank.warnings, *self._tests.warnings())
+            warnings = (*blank.warnings, *self._tests.warnings(rows, blank.shard))
             said = {"notes": (*blank.notes, *notes), "warnings": warnings}
             recorder.blank = blank.model_copy(update=said)
             run = recorder.save(rows)

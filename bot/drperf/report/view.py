@@ -14,6 +14,7 @@ from drperf.model import (
     Imported,
     Report,
     Result,
+    script_titles,
 )
 from drperf.report import facts, mentions, reproduce, summary
 from drperf.report.causes import Cause, Unexplained, causes, unexplained
@@ -208,6 +209,8 @@ def _row(report: Report, name: Callable[[str], str], result: Result) -> Row:
     notes += [_about(label(key), metric.note) for key, metric in metrics.items() if metric.note]
     figures = (figure(key, metric) for key, metric in metrics.items())
     file = result.id.partition("::")[0]
+    if script := script_titles(report.settings.scripts).get(file):
+        file = script.file or ""
     return Row(
         id=result.id,
         name=name(result.id),

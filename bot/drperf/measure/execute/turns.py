@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from drperf.judge.estimate import MAD_TO_DEVIATION, MEDIAN_COST
 from drperf.judge.metrics import LEAKS
 from drperf.judge.timing import CALLS_FOR_STALLS
 from drperf.measure.machine import allowed_cores
@@ -28,6 +29,7 @@ _BRIEF_ROUNDS, _BRIEF_TIME_PER_SIDE = 5, 0.04
 _CHEAP_ROUNDS, _CHEAP_TIME = 12, 0.04  # seconds on a side
 _THOROUGH_ROUNDS, _THOROUGH_TIME = 32, 0.15
 _ROUNDS_OF_STEPS, _TIME_FOR_STEPS = 128, 1.0  # since a loop's start is dear
+_MOST_STEPS, _TIME_FOR_NOISY_STEPS, _PRECISE_ENOUGH = 512, 3.5, 0.02
 _SINGLE_STEPS = 3  # to find a loop's pace
 _ALIKE = 1.05
 _FEWEST_TO_SCAN = 8  # blocks
@@ -151,8 +153,10 @@ class Turns:
                 singles.append(self._round(workers, 1, self.core if known else None))
                 self.pace = replace(self.pace, block=self.pace.block or _cost(singles[0]))
             self._pace_steps(workers, [] if known else singles)
-            while self._wants_more(rounds) and not (rounds and time.monotonic() > stop_at):
+            while self._wants_more(rounds) or (not self.brief and is_worth_more_steps(rounds)):
                 rounds.append(self._round(workers, self.pace.calls, self.core))
+                if time.monotonic() > stop_at:
+                    break
         if self.pace.calls == 1 and len(rounds) < _ROUNDS:
             rounds = singles + rounds
         if not (rounds or singles):
@@ -259,6 +263,16 @@ class Turns:
     def _note_helpers(self, blocks: Round) -> None:
         if any(_is_helped([block], 0) for block in blocks):
             self.pace = replace(self.pace, parallel=True)
+
+
+def is_worth_more_steps(rounds: Sequence[Round]) -> bool:
+    """Noisy steps, as those of ranks on few cores are, cost less than starting the script again."""
+    if len(rounds) >= _MOST_STEPS or sum(r[0].wall for r in rounds) > _TIME_FOR_NOISY_STEPS:
+        return False
+    ratios = [math.log(max(r[0].wall, 1e-9) / max(r[-1].wall, 1e-9)) for r in rounds]
+    middle = statistics.median(ratios)
+    scatter = MAD_TO_DEVIATION * MEDIAN_COST * statistics.median(abs(r - middle) for r in ratios)
+    return scatter / math.sqrt(len(rounds)) > _PRECISE_ENOUGH
 
 
 def too_few_steps(worker: Worker) -> Failed:

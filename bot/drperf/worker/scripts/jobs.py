@@ -23,11 +23,12 @@ from .ranks import Ranks, free_port
 from .relay import relay
 from .step_ends import StepEnds
 from .steps import Loop
+from .text import makes_timing_calls
 from .timing_calls import TimingCall, listening
 from .walk import measure_here
 
-_STEPS_BEFORE_TIMING = 100  # that a script may make to warm up, and still be one of timing calls
-SURVEY: Message = {"for": "survey"}
+# Steps that a script may make and still be one of timing calls: if its text shows any, and if not.
+_STEPS_BEFORE_TIMING = {True: 100, False: 10}
 STEPS: Message = {"for": "steps"}
 
 
@@ -59,13 +60,18 @@ def survey(program: Program) -> Message:
     """What the script does, from a run in other processes."""
     litter = Litter(program)
     try:
-        with started(program, SURVEY) as ranks:
+        with started(program, _surveying(program)) as ranks:
             found = ranks.replies()[0]
     finally:
         litter.clear()
     if not any(found[key] for key in ("calls", "is_local", "steps")):
         raise ScriptFailed(_why_nothing(program, STEPS))
     return found
+
+
+def _surveying(program: Program) -> Message:
+    shows_any = program.file is None or makes_timing_calls(program.file)
+    return {"for": "survey", "steps": _STEPS_BEFORE_TIMING[shows_any]}
 
 
 @contextlib.contextmanager
@@ -126,7 +132,7 @@ class Job:
             self._loop.on_step(frame)
             return
         self._steps += 1
-        if self._job["for"] == "survey" and self._steps >= _STEPS_BEFORE_TIMING and not self._calls:
+        if self._job["for"] == "survey" and self._steps >= self._job["steps"] and not self._calls:
             raise _Found
 
     def _on_call(self, call: TimingCall) -> None:
@@ -165,7 +171,11 @@ class Job:
     def _spawn(self, count: int, start: Callable[[Ranks], Any]) -> Any:
         self._spawns += 1
         is_wanted = bool(self._loop) or self._job.get("spawn") == self._spawns
-        job = {**(self._job if is_wanted else SURVEY), "spawn": 0, "spawned": True}
+        job = {
+            **(self._job if is_wanted else _surveying(self._program)),
+            "spawn": 0,
+            "spawned": True,
+        }
         with Ranks(self._program, count, job) as ranks:
             context = start(ranks)
             if is_wanted:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,6 +15,8 @@ from ..session import Session
 from .jobs import Job
 from .program import Program
 from .ranks import REPLIES, REQUESTS
+
+_FOR_THE_OTHERS = 5.0  # seconds; it is ended as soon as they have all replied
 
 
 def serve_as_rank(orders: Orders, job: Message, spawned: Any) -> NoReturn:
@@ -30,6 +33,8 @@ def serve_as_rank(orders: Orders, job: Message, spawned: Any) -> NoReturn:
         found = Job(session, program, job, tidy=lambda: None).run(spawned)
         system.flush_output()
         channel.send("missed", **found)
+        if found["steps"] and not found["calls"]:  # stopped in a loop, where others may need it
+            select.select([], [], [], _FOR_THE_OTHERS)
         system.leave()
 
     if job["for"] != "survey":

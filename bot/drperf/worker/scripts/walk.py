@@ -20,7 +20,8 @@ from ..channel import Message
 from ..clock import Stopwatch
 from ..naming import stable_ids
 from ..session import Session
-from .call_names import Named, describe_call, ids_for, inputs_of
+from .call_names import Named, describe_call, ids_for
+from .call_subjects import inputs_of
 from .litter import Litter
 from .program import Program, seed
 from .residue import Residue, keep_random_state
