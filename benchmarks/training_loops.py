@@ -42,7 +42,7 @@ CONFIGS = {
     "lightning": '[[scripts]]\nrun = "lit.py"',
     "two-ranks": '[[scripts]]\nrun = "train.py"\nprocesses = 2',
 }
-_PLANTED = 0.085  # of a step; with the caches that the wait cools, that comes to a tenth
+_PLANTED = 0.085  # of a step; with the caches that the wait cools, that comes to about a tenth
 _RETURN = "        return self.head(hidden)"
 _HARMLESS = "        logits = self.head(hidden)\n        return logits"
 _SLOWER = """        import time
