@@ -126,7 +126,7 @@ ONCE = """
     import os, torch, lib
     from torch.utils.benchmark import Timer
     os.makedirs("results")
-    torch.library.define("mine::op", "(Tensor x) -> Tensor")
+    torch.library.define("demo::op", "(Tensor x) -> Tensor")
     y = lib.prepare(torch.ones(3))
     Timer("lib.work(y)", globals=globals()).timeit(1)
 """
