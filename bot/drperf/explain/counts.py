@@ -7,7 +7,7 @@ from drperf.explain.traces import Tally
 from drperf.model import Count
 
 # These counts are shown first, however small their growth.
-_TELLING = ("recompilations", "scalar reads", "host-device copies")
+_TELLING = ("scalar reads", "host-device copies")
 _MOST_COUNTS = 4
 
 

@@ -1,6 +1,6 @@
 """Which of the functions that added time or memory are worth naming, and in what order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from drperf.explain.sources import Key, Sources
 from drperf.model import Place
@@ -33,6 +33,12 @@ def rank(
         for key, share in shares.items()
         if share >= _WORTH_NAMING and sources.exists(key)
     ]
-    named = [p for p in places if p.changed == "function" or p.share >= _WORTH_NAMING_UNCHANGED]
-    named.sort(key=lambda place: (_ORDER.index(place.changed), -place.share))
-    return tuple(named[:_MOST_PLACES])
+    return in_order(
+        p for p in places if p.changed == "function" or p.share >= _WORTH_NAMING_UNCHANGED
+    )
+
+
+def in_order(places: Iterable[Place]) -> tuple[Place, ...]:
+    """The likeliest few. What `torch.compile` newly does is as sure as an edit is."""
+    ranked = sorted(places, key=lambda p: (0 if p.kind else _ORDER.index(p.changed), -p.share))
+    return tuple(ranked[:_MOST_PLACES])

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from drperf.explain.sources import Sources
-from drperf.explain.time import Trace
-from drperf.explain.traces import Held
+from drperf.explain.traces import Held, Trace
 from drperf.model import Place, Side
 
 # Lines in which a rank may be waiting for the others.

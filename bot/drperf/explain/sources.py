@@ -85,6 +85,30 @@ class Sources:
         offsets = (min(offset, len(new) - 1) for span in spans for offset in span)
         return [after.first + i for i in offsets if new[i] and not new[i].startswith("#")]
 
+    def is_edited(self, side: Side, key: Key, line: int) -> bool:
+        """Whether a line of a function is in that side's version only."""
+        own, other = self._before(key), self._find("head", *key)
+        if side == "head":
+            own, other = other, own
+        if own is None or self.changed(key) != "function":
+            return False
+        text = "".join(own.lines[line - own.first : line - own.first + 1]).strip()
+        return not other or text not in map(str.strip, other.lines)
+
+    def edits_about(self, pattern: re.Pattern[str]) -> list[tuple[str, int]]:
+        """The edited lines at head that match, or that stand where a line that matched stood."""
+        found = []
+        for file in self._changed_files:
+            modules = self._find("base", file, _MODULE), self._find("head", file, _MODULE)
+            old, new = ([_code_of(line) for line in m.lines] if m else [] for m in modules)
+            if not (new and any(pattern.search(line) for line in {*old} ^ {*new})):
+                continue
+            for tag, i1, i2, j1, j2 in difflib.SequenceMatcher(None, old, new).get_opcodes():
+                added = [j for j in range(j1, j2) if pattern.search(new[j])]
+                if tag != "equal" and (added or any(map(pattern.search, old[i1:i2]))):
+                    found += [(file, min(j + 1, len(new))) for j in added or [j1]]
+        return found
+
     def base_calls(self, caller: Key, callee: Key) -> bool:
         """Whether base's version of `caller` mentions `callee`."""
         before, name = self._before(caller), callee.name.rpartition(".")[2]
@@ -159,6 +183,10 @@ class Sources:
             ]
         except (SyntaxError, ValueError, RecursionError):
             return []
+
+
+def _code_of(line: str) -> str:
+    return line.partition("#")[0].strip()
 
 
 def _numbered(functions: Iterator[Function]) -> Iterator[Function]:

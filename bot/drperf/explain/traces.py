@@ -1,12 +1,13 @@
 """What a worker records of a flagged benchmark."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from drperf.model import Record
 
 Elapsed = Annotated[float, Field(ge=0, le=1e9)]
+Line = tuple[str, Annotated[int, Field(ge=1)]]  # a file, and a line's number
 
 
 class TracedFunction(Record):
@@ -18,6 +19,41 @@ class TracedFunction(Record):
     called_at: int  # the caller's line
     calls: Elapsed
     lines: dict[int, Elapsed]  # seconds, by line
+    waits: dict[int, Elapsed] = Field(default_factory=dict)  # those of them with no work done
+
+
+Trace = Annotated[tuple[TracedFunction, ...], Field(min_length=1)]
+
+
+class Traces(Record):
+    """One round on one side, per call."""
+
+    own: Trace  # of the thread that makes the calls
+    threads: Trace
+    processes: Trace
+
+
+class CompileEvent(Record):
+    """One thing that `torch.compile` did. Its lines are the project's only, outermost first."""
+
+    kind: Literal[
+        "graph",  # a function's first
+        "recompilation",
+        "break",
+        "skip",  # a break after which torch could not resume, so that it gave the function up
+        "limit",  # on recompilations
+        "error",  # which the project has torch suppress
+        "no_cuda_graph",
+        "cuda_graphs",
+        "kernels",
+        "other",  # such as a backward pass, of which only the time matters
+    ]
+    entry: Line | None = None  # in the function that was being compiled
+    lines: tuple[Line, ...] = ()  # at which torch met the reason
+    callers: tuple[Line, ...] = ()  # of that function
+    reason: str = ""
+    seconds: Elapsed = 0
+    count: int = Field(default=1, ge=1)
 
 
 class Tally(Record):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from drperf.judge.gpu_time import always_waiting
 from drperf.judge.metrics import COSTS, PEAKS
 from drperf.judge.surroundings import leaves_work
-from drperf.model import Cost, Measurement, Metric
+from drperf.model import Cost, Explanation, Measurement, Metric, Place
 from drperf.text import one_line
 from drperf.units import format_seconds
 from drperf.worker.tracing.device_trace import WAITS
@@ -19,6 +19,7 @@ _LOOKUP, _LOOKUP_IF_GROWN, _GROWN = 10_000, 1000, 1.5
 # A gain that the first call contradicts may come from a cache, or from work done in place.
 _LOOKUP_IF_CONTRADICTED = 5
 _UNFINISHED = "Work goes on in a thread, process or task after the call returns, and is not timed."
+_COSTLY_KINDS = ("graph_break", "recompilation", "eager_fallback", "cuda_graphs")
 NEWLY_WAITS = "Unlike base, head waits for the GPU"
 
 
@@ -32,7 +33,26 @@ def cautions_about(measured: Measurement, metrics: Mapping[str, Metric]) -> tupl
         or _huge_gain(metrics)
         or _other_workload(measured, metrics)
     )
-    return tuple(filter(None, (caution, _newly_flaky(measured), _newly_waits(measured, metrics))))
+    others = _newly_flaky(measured), _newly_waits(measured, metrics), _compiles(measured, metrics)
+    return tuple(filter(None, (caution, *others)))
+
+
+def worth_a_caution(why: Explanation | None) -> tuple[Place, ...]:
+    """What `torch.compile` newly does that can cost a real program more than it costs here."""
+    if why is None or any(each.name == "compiled graphs" and not each.base for each in why.counts):
+        return ()  # base compiled nothing, so nothing has been lost
+    return tuple(place for place in why.places if place.kind in _COSTLY_KINDS)
+
+
+def _compiles(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:
+    """For a row that is flagged, it is among the causes."""
+    places = worth_a_caution(measured.explanation)
+    if not places or any(metric.verdict == "worse" for metric in metrics.values()):
+        return None
+    where = one_line(f"{places[0].file}:{places[0].line}", 120)
+    return (
+        f"Under `torch.compile`, at `{where}`: {places[0].title}. {places[0].remark or ''}".strip()
+    )
 
 
 def _newly_waits(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:

@@ -6,12 +6,23 @@ from pydantic import Field
 
 from drperf.model.record import Record
 
+# The outermost frames of work that is done beside the calling thread's.
+THREADS, PROCESSES = "other threads", "child processes"
+_TITLES = {
+    "graph_break": "new graph break",
+    "recompilation": "new recompilations",
+    "eager_fallback": "falls back to eager",
+    "cuda_graphs": "loses CUDA graphs",
+    "compilation": "more to compile",
+    "kernels": "more generated kernels",
+}
+
 
 class Place(Record):
     """A line at head, and what its function added to one metric."""
 
     metric: str
-    """`time`, `gpu_time`, `memory`, `gpu_memory`, `leak` or `gpu_leak`."""
+    """`time`, `gpu_time`, `first_call`, `memory`, `gpu_memory`, `leak` or `gpu_leak`."""
     file: str
     """Relative to the repository."""
     line: int = Field(ge=1)
@@ -28,6 +39,19 @@ class Place(Record):
     """What else is known of it."""
     rank: int | None = None
     """Of a script's several ranks, the one in which it added this, if one stands out."""
+    kind: str | None = None
+    """What `torch.compile` newly does here: `graph_break`, `recompilation`, `eager_fallback`,
+    `cuda_graphs`, `compilation` or `kernels`. Its `added` and `share` are then what nothing else
+    accounts for."""
+    reason: str | None = None
+    """For a `kind`, torch's own words, such as the guard that failed."""
+    compile_time: float | None = None
+    """For a `kind`, the seconds that a process spends on the added compilations."""
+
+    @property
+    def title(self) -> str:
+        """Its `kind` in a few words."""
+        return _TITLES.get(self.kind or "", "")
 
 
 class Count(Record):
@@ -41,6 +65,8 @@ class Count(Record):
     """Times per call on head."""
     location: str | None = None
     """The `path:line` of most of the increase."""
+    per_call: bool = True
+    """False for what `torch.compile` does once in a process, such as "graph breaks"."""
 
 
 class Kernel(Record):
@@ -73,6 +99,8 @@ class Explanation(Record):
     """Whether it ran a Python line that the change touched, where that is known."""
     note: str | None = None
     """Why there is no more."""
+    log: str | None = None
+    """What it printed, if it failed under the profiler; relative to the output folder."""
 
 
 class Stack(Record):
@@ -83,4 +111,10 @@ class Stack(Record):
     base: float = Field(ge=0)
     """Seconds per call on base."""
     head: float = Field(ge=0)
-    """Seconds per call on head."""
+    """Seconds per call on head. It is the same as `base` unless they differ by more than noise."""
+    added: float | None = None
+    """Seconds per call that the last frame answers for, as a `Place` does; 0 within noise."""
+    base_calls: float | None = Field(default=None, ge=0)
+    """How often the last frame is entered in a call on base."""
+    head_calls: float | None = Field(default=None, ge=0)
+    """The same for head."""

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from drperf.judge.metrics import LEAKS, TIMES
-from drperf.model import Count, Kernel, Place, Result
+from drperf.model import Count, Explanation, Kernel, Place, Result
 from drperf.report.figures import format_value, label, unit_of
+from drperf.text import one_line
 from drperf.worker.tracing.device_trace import DOWNLOADS, UPLOADS, WAITS
 
 _MOST_CAUSES, _MOST_COUNTS, _MOST_LINES, _MOST_NAMES = 5, 3, 8, 3
 _NO_CHANGED_LINE = "ran no changed Python line; look at its set-up, its data or compiled code"
+_NOT_PROFILED = "was not profiled"
 _UNCLEAR = "has no clear cause in the profile"
 
 
@@ -23,6 +25,7 @@ class Cause:
     effect: str  # on the worst benchmark, such as "+1.20 ms per call (92% of the slowdown)"
     names: tuple[str, ...]  # of the first few benchmarks
     count: int
+    kind: str  # as in `Place`, or empty
     remarks: tuple[str, ...]
     counts: tuple[tuple[str, str], ...]  # "scalar reads 0 → 80 per call", and where, if known
 
@@ -35,14 +38,16 @@ class Unexplained:
     count: int
     reason: str  # completes a sentence about one benchmark
     counts: tuple[tuple[str, str], ...]
+    note: str  # why the first was not profiled, and where its output is
 
 
 def causes(flagged: Sequence[Result], name: Callable[[str], str]) -> tuple[Cause, ...]:
     """The causes: changed functions first, then those that are behind the most benchmarks."""
-    found: dict[tuple[str, str], list[tuple[Result, Place]]] = {}
+    found: dict[tuple[str, str, int], list[tuple[Result, Place]]] = {}
     for result in flagged:
         for place in result.explanation.places if result.explanation else ():
-            found.setdefault((place.file, place.function), []).append((result, place))
+            key = place.file, place.function, place.line if place.kind else 0
+            found.setdefault(key, []).append((result, place))
     ranked = sorted(found.values(), key=_importance)
     return tuple(_cause(entries, name) for entries in ranked[:_MOST_CAUSES])
 
@@ -51,22 +56,30 @@ def unexplained(flagged: Sequence[Result], name: Callable[[str], str]) -> tuple[
     groups: dict[str, list[Result]] = {}
     for result in flagged:
         if why := result.explanation:
-            if why.ran_changed_code is False:
+            if why.ran_changed_code is False and not any(place.kind for place in why.places):
                 groups.setdefault(_NO_CHANGED_LINE, []).append(result)
             elif not why.places:
-                groups.setdefault("was not profiled" if why.note else _UNCLEAR, []).append(result)
+                groups.setdefault(_NOT_PROFILED if why.note else _UNCLEAR, []).append(result)
     return tuple(
         Unexplained(
             names=tuple(name(result.id) for result in results[:_MOST_NAMES]),
             count=len(results),
             reason=reason,
             counts=() if (why := results[0].explanation) and why.places else _counts(results[0]),
+            note=_why_not(why) if why and reason == _NOT_PROFILED else "",
         )
         for reason, results in groups.items()
     )
 
 
+def _why_not(why: Explanation) -> str:
+    note = one_line(why.note or "", 250).rstrip(".")
+    return f"{note}. Its output is in `{why.log}`." if why.log else f"{note}."
+
+
 def _effect(place: Place) -> str:
+    if place.title:
+        return place.title
     added = format_value(place.added, unit_of(place.metric))
     if place.metric in TIMES:
         kind = "" if place.metric == "time" else f" of {label(place.metric)}"
@@ -77,7 +90,10 @@ def _effect(place: Place) -> str:
 
 
 def _importance(entries: Sequence[tuple[Result, Place]]) -> tuple[bool, float]:
-    return entries[0][1].changed != "function", -sum(place.share for _, place in entries)
+    first = entries[0][1]
+    return not (first.kind or first.changed == "function"), -sum(
+        place.share for _, place in entries
+    )
 
 
 def _cause(entries: Sequence[tuple[Result, Place]], name: Callable[[str], str]) -> Cause:
@@ -91,6 +107,7 @@ def _cause(entries: Sequence[tuple[Result, Place]], name: Callable[[str], str]) 
         effect=" and ".join(_effect(each) for result, each in entries if result is worst),
         names=tuple(names[:_MOST_NAMES]),
         count=len(names),
+        kind=place.kind or "",
         remarks=tuple(dict.fromkeys(each.remark for _, each in entries if each.remark))[:1],
         counts=_counts(worst) if leads else (),
     )
@@ -99,12 +116,14 @@ def _cause(entries: Sequence[tuple[Result, Place]], name: Callable[[str], str]) 
 def _counts(result: Result) -> tuple[tuple[str, str], ...]:
     if (why := result.explanation) is None:
         return ()
-    counts = [(_describe_count(each), each.location or "") for each in why.counts]
     kernels = [(_describe_kernel(each), each.location or "") for each in why.kernels[:_MOST_COUNTS]]
-    # Waits and copies come first, and say more than a kernel does. Other counts say less.
-    telling = sum(count.name.startswith((WAITS, UPLOADS, DOWNLOADS)) for count in why.counts)
-    others = counts[telling:][: max(0, _MOST_COUNTS - telling - len(kernels))]
-    return tuple([*counts[:telling], *kernels, *others][:_MOST_LINES])
+    # What is compiled, waits and copies say more than a kernel does. Other counts say less.
+    telling, others = list[tuple[str, str]](), list[tuple[str, str]]()
+    for count in why.counts:
+        tells = not count.per_call or count.name.startswith((WAITS, UPLOADS, DOWNLOADS))
+        (telling if tells else others).append((describe_count(count), count.location or ""))
+    others = others[: max(0, _MOST_COUNTS - len(telling) - len(kernels))]
+    return tuple([*telling, *kernels, *others][:_MOST_LINES])
 
 
 def _describe_kernel(kernel: Kernel) -> str:
@@ -117,6 +136,7 @@ def _describe_kernel(kernel: Kernel) -> str:
     return f"kernel {name}: {base} → {head} per call{launches}"
 
 
-def _describe_count(count: Count) -> str:
+def describe_count(count: Count) -> str:
     name = count.name if " " in count.name or count.name == "recompilations" else f"`{count.name}`"
-    return f"{name} {count.base:,.10g} → {count.head:,.10g} per call"
+    change = f"{name} {count.base:,.10g} → {count.head:,.10g}"
+    return f"{change} per call" if count.per_call else change

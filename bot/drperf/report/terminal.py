@@ -140,7 +140,7 @@ def _remarks(view: View) -> Iterator[tuple[str, str]]:
         yield f"Cause: {where}: {cause.effect} in {', '.join(cause.names)}", "bold"
         yield from ((f"- {text}", "") for text in (*cause.remarks, *(c[0] for c in cause.counts)))
     for entry in view.unexplained:
-        yield f"Cause: {', '.join(entry.names)} {entry.reason}", ""
+        yield f"Cause: {', '.join(entry.names)} {entry.reason}. {entry.note}".strip(), ""
     yield from ((f"Note: {note}", "dim") for note in view.notes)
     if files := ", ".join(view.changed_benchmark_files):
         yield f"Note: benchmark files changed: {files}", "dim"

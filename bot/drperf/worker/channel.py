@@ -39,6 +39,7 @@ class Orders:
     # whether it is barred for that.
     departures: dict[str, dict[str, bool]]
     footprints: bool  # record what the imports run
+    traces: bool = False  # follow other threads and child processes from their start
     is_rank: bool = False  # it must then make just the calls that the other ranks make
 
 

@@ -18,7 +18,7 @@ SCHEDULER_STATISTICS = "/proc/thread-self/schedstat"
 # imported one. They cannot find those of a second copy, which is not in `sys.modules`.
 _time = module_from_spec(ModuleSpec("time", BuiltinImporter))  # type: ignore[arg-type]
 now: Callable[[], float] = _time.perf_counter
-_thread_cpu: Callable[[], float] = _time.thread_time
+thread_cpu: Callable[[], float] = _time.thread_time
 _process_cpu: Callable[[], float] = _time.process_time
 
 
@@ -56,7 +56,7 @@ class Stopwatch:
         self._waits = devices.waits()
         for wait in self._waits:
             wait()
-        self._before = _helpers_cpu(), self.queued(), _thread_cpu()
+        self._before = _helpers_cpu(), self.queued(), thread_cpu()
         self._start = now()
 
     def stop(self, lap: Lap) -> None:
@@ -64,7 +64,7 @@ class Stopwatch:
             wait()
         wall = now() - self._start
         helpers, queued, cpu = self._before
-        cpu, queued = _thread_cpu() - cpu, self.queued() - queued
+        cpu, queued = thread_cpu() - cpu, self.queued() - queued
         if len(devices.waits()) > len(self._waits):  # the work started a device
             devices.synchronize()
             wall = now() - self._start
@@ -86,7 +86,7 @@ class Stopwatch:
 
 def _helpers_cpu() -> float:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return _process_cpu() - _thread_cpu() + children.ru_utime + children.ru_stime
+    return _process_cpu() - thread_cpu() + children.ru_utime + children.ru_stime
 
 
 def _open_statistics() -> int | None:

@@ -12,12 +12,13 @@ from .bounded import BoundedCaches
 from .calls import Calls
 from .channel import Message
 from .clock import Lap, Stopwatch, now
+from .compiling.dynamo import compiled_graphs
 from .probes import CallLog
 from .queueing import DeviceTimer
 from .tracing.requests import watch
 from .turns import Dialogue, OutOfSteps, Turn
 from .unfinished import Lookout
-from .warm_up import compiled_graphs, warm_up
+from .warm_up import warm_up
 
 if TYPE_CHECKING:
     from .session import Session
@@ -53,9 +54,12 @@ class OpenBenchmark:
                 self._holders.finish()
         finally:
             self._affinity.set(None)
+            self._session.helpers.end()
         if not (calls.results or calls.in_steps):  # the test needs one, and no block kept it
             self._note_block(*(yield Turn(self._stopwatch, 1)))
         results = self._figures()
+        # Before the scan, which is head's alone, and before a teardown can reset torch's records.
+        results["compiled"] = self._session.compile_log.take()
         if request.get("scan"):
             results["scanned"] = yield from self._scan(*request["scan"])
         self._surroundings.found["teardown"] = calls.first_teardown.net
@@ -71,7 +75,7 @@ class OpenBenchmark:
         elif request["do"] == "count_kept":
             yield from self._count_kept(request["count"])
         else:
-            event, found = yield from watch(request, self._session.orders)
+            event, found = yield from watch(request, self._session.orders, self._session.helpers)
             self._channel.send(event, **found)
 
     def _figures(self) -> Message:
@@ -129,6 +133,7 @@ class OpenBenchmark:
         calls, session, timed = self._calls, self._session, self._timed
         graphs, modules = compiled_graphs(), len(sys.modules)
         self._surroundings.found["set_up"] = self._surroundings.seconds()
+        session.compile_log.make_room()
         if not timed:
             yield Turn(self._stopwatch, 1)
         elif not calls.once:

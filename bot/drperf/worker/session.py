@@ -15,6 +15,8 @@ from .bounded import BoundedCaches
 from .calls import Calls
 from .channel import STACK, Channel, Message, Orders
 from .clock import Stopwatch
+from .compiling.dynamo import compiled_graphs
+from .compiling.log import CompileLog
 from .exceptions import Skip, describe
 from .footprints import Recorder
 from .heavy_imports import HeavyImports
@@ -24,9 +26,9 @@ from .probes import Probes
 from .provenance import Provenance
 from .suites.found import Found, Runner
 from .surroundings import Surroundings
+from .tracing.helpers import helpers_of
 from .tracing.holders import Holders
 from .turns import Dialogue, drive
-from .warm_up import compiled_graphs
 
 _REPORTED_PACKAGES = ("torch", "numpy", "pytest")
 _MOST_LABELS, _LONGEST_LABEL = 20, 200
@@ -51,7 +53,9 @@ class Session:
         self._measured = False
         self._waiting: Message | None = None  # a request that `go_on` took, and could not serve
         self.graphs_before = 0  # that `torch.compile` had made before the benchmark's set-up
+        self.compile_log = CompileLog(orders.checkout)
         self._results: Message = {}
+        self.helpers = helpers_of(orders)
         self.holders: Holders | None = None  # while a benchmark is weighed
         self.bounded: BoundedCaches | None = None  # once what calls keep is counted
         self.surroundings = Surroundings()
@@ -207,7 +211,7 @@ class Session:
     def _begin(self, request: Message) -> None:
         self.opening, self.following = request, request["following"]
         os.chdir(self.orders.checkout)
-        self._results, self._measured = {}, False
+        self._results, self._measured = {"compiled_before": self.compile_log.take()}, False
         self.graphs_before = compiled_graphs()
         shuffling.shuffle_buffers()
         self.probes.tell("begin")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 
 from . import devices
 from .clock import now
+from .compiling.dynamo import compiled_graphs
 
 # CUDA graphs and TorchScript watch two calls before they settle.
 _SETTLING_CALLS = 3
@@ -30,8 +30,3 @@ def warm_up(asked_for: int) -> Iterator[None]:
             return
         yield
         left -= 1
-
-
-def compiled_graphs() -> int:
-    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
-    return int(counters.get("stats", {}).get("unique_graphs", 0))

@@ -51,8 +51,8 @@ class Executor:
         self.pool = Pool(workspace, orders, Launcher(workspace, settings.threads), self._reads)
         self.gpu = GpuGuard(self.pool, self._limits, progress, settings.gpu, settings.gpu_wait)
         self._pairs = PairRunner(self.pool, self.gpu, settings, impact)
-        self._profiler = Profiler(self.pool, workspace.changed_files)
         self._logs = Logs(out)
+        self._profiler = Profiler(self.pool, workspace.changed_files, self._logs)
         self._patience = patience_within(settings.budget)
         self._shared_checks: dict[object, Outcome] = {}
         self._errors: dict[str, Failed] = {}  # head's first of each kind, by benchmark
@@ -164,7 +164,10 @@ class Executor:
     def _pair(self, pair: Pair, limits: Limits, slot: Slot) -> Outcome:
         began, after_error = time.monotonic(), self.pool.has_seen_error
         try:
-            return self._pairs.measure(pair, limits, slot)
+            found = self._pairs.measure(pair, limits, slot)
+            if isinstance(found, Measured):
+                return self._profiler.with_compile_changes(pair.lineup, found)
+            return found
         except NotMeasured as stopped:
             outcome = _with_seconds(stopped.outcome, began)
         except WrongCode:

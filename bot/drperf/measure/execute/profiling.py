@@ -3,30 +3,28 @@
 import contextlib
 import time
 from collections.abc import Sequence
-from itertools import zip_longest
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
+from drperf.explain.compiled import compare_compiled
 from drperf.explain.counts import grown_counts
 from drperf.explain.device import DeviceBlame
 from drperf.explain.memory import memory_places
 from drperf.explain.ranks import fullest_rank, on_rank, slow_rank
+from drperf.explain.slowdown import blame_slowdown
 from drperf.explain.sources import Sources
-from drperf.explain.time import TimeBlame, Trace
-from drperf.explain.traces import DeviceActivity, Held, Tally
+from drperf.explain.traces import Held
 from drperf.judge.metrics import LEAKS, TIMES
-from drperf.measure.execute.turns import Turns
-from drperf.measure.plan.attempts import Profile
-from drperf.measure.plan.outcomes import Profiled
+from drperf.measure.execute.logs import Logs
+from drperf.measure.execute.tracing import Seen, trace
+from drperf.measure.plan.attempts import Lineup, Profile
+from drperf.measure.plan.outcomes import Failed, Measured, Profiled, Skipped
 from drperf.measure.stops import NotMeasured, OutOfSteps, WrongCode
 from drperf.measure.workers.pool import Pool
-from drperf.measure.workers.worker import Limits, Worker
+from drperf.measure.workers.worker import Limits
 from drperf.model import Explanation, Metric, Place
 from drperf.workspace.trees import Tree
 
-_MOST_ROUNDS, _TRACING_TIME, _TRACED_BLOCK = 9, 0.15, 0.0005
-_CALLS_FOR_STALLS = 64
-_FOR_A_LOOP = 10  # times as long, which is little beside its start
-_MOST_WATCHED_CALLS, _TIME_TO_WATCH = 20, 0.1  # on a device
 _NO_KERNELS = "torch's profiler could not see the GPU's kernels."
 _MOST_CALLS_FOR_LEAKS, _TIME_FOR_LEAKS = 20, 0.1
 # Residence moves by pages, and by more for other reasons, so a flagged leak is let grow a while.
@@ -35,26 +33,23 @@ _BYTES_TO_PLACE, _TIME_TO_PLACE, _MOST_CALLS_TO_PLACE = 32 * 2**20, 2.0, 2000
 Trees = tuple[Tree, ...]  # base's, then head's
 
 
-class _Seen(NamedTuple):
-    """What one side's worker, or one of its ranks, recorded of a slow benchmark."""
-
-    traces: Sequence[Trace]
-    had_helpers: bool
-    activity: DeviceActivity | None
-    tallies: Sequence[Tally]
-
-
 class Profiler:
-    def __init__(self, pool: Pool, changed_files: tuple[str, ...]) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, changed_files: tuple[str, ...], logs: Logs) -> None:
+        self._pool, self._logs = pool, logs
         self._changed_files = changed_files
         self._sources: dict[Trees, Sources] = {}
 
+    def with_compile_changes(self, lineup: Lineup, found: Measured) -> Measured:
+        """Turn a pair's records of `torch.compile` into how they differ."""
+        records = {side: each.compiled for side, each in found.readouts.items()}
+        if len({part.code for part in lineup.parts.values()}) < 2 or not any(records.values()):
+            return found
+        changes = compare_compiled(self._sources[self._trees(lineup)], **records)
+        readouts = {side: replace(each, compiled=()) for side, each in found.readouts.items()}
+        return replace(found, compile_changes=changes, readouts=readouts)
+
     def profile(self, profile: Profile, limits: Limits) -> Profiled:
-        parts = reversed(profile.lineup.parts.values())
-        base, head = trees = tuple(self._pool.workspace.tree(p.code, p.files) for p in parts)
-        if trees not in self._sources:
-            self._sources[trees] = Sources(base.checkout, head.checkout, self._changed_files)
+        trees, why = self._trees(profile.lineup), Explanation()
         for _ in range(profile.tries):
             try:
                 if profile.metric in TIMES and isinstance(profile.symptom, Metric):
@@ -62,37 +57,70 @@ class Profiler:
                 if profile.metric in LEAKS and isinstance(profile.symptom, Metric):
                     return self._leak(profile, profile.symptom, trees, limits)
                 return self._memory(profile, trees, limits)
-            except (NotMeasured, OutOfSteps, WrongCode):
+            except (NotMeasured, OutOfSteps, WrongCode) as stopped:
+                why = self._why_not(profile, stopped)
                 self._pool.stop()
-        return Profiled(Explanation(note="It did not run under the profiler."))
+        return Profiled(why)
+
+    def _trees(self, lineup: Lineup) -> Trees:
+        parts = reversed(lineup.parts.values())
+        base, head = trees = tuple(self._pool.workspace.tree(p.code, p.files) for p in parts)
+        if trees not in self._sources:
+            self._sources[trees] = Sources(base.checkout, head.checkout, self._changed_files)
+        return trees
+
+    def _why_not(self, profile: Profile, stopped: Exception) -> Explanation:
+        outcome, log = stopped.outcome if isinstance(stopped, NotMeasured) else None, None
+        if isinstance(outcome, Failed):
+            log = self._logs.keep(f"{profile.name} profiled", outcome).failure.log
+            reason = f"On {outcome.side}: {outcome.failure.message}"
+        elif isinstance(outcome, Skipped):
+            reason = f"It is skipped on {outcome.side}: {outcome.reason}"
+        else:
+            reason = "Its loop ends too soon." if isinstance(stopped, OutOfSteps) else str(stopped)
+        return Explanation(note=f"It did not run under the profiler. {reason}".strip(), log=log)
 
     def _time(self, profile: Profile, metric: Metric, trees: Trees, limits: Limits) -> Profiled:
         together = profile.lineup.schedule == "together"
-        ranks: list[list[_Seen]] = []
+        ranks: list[list[Seen]] = []
         for some in [trees] if together else [(tree,) for tree in trees]:
             # Blocking, so that a GPU kernel's time goes to the line that launched it.
-            workers = self._pool.shared(some, profile.files, limits, blocking=True)
-            ranks += _trace(workers, profile, metric)
+            workers = self._pool.shared(some, profile.files, limits, blocking=True, traces=True)
+            ranks += trace(workers, profile, metric)
+            if any(worker.is_open for worker in workers):
+                self._pool.stop()
         sources, by_rank = self._sources[trees], list(zip(*ranks, strict=False))
-        rank = slow_rank(sources, [(base.traces, head.traces) for base, head in by_rank])
+        own = [([t.own for t in b.traces], [t.own for t in h.traces]) for b, h in by_rank]
+        rank = slow_rank(sources, own)
         base, head = sides = by_rank[rank or 0]
         unseen = base.had_helpers or head.had_helpers
-        blame = TimeBlame(sources, list(zip(base.traces, head.traces, strict=False)))
-        places = blame.places(metric) if profile.metric == "time" else ()
-        ran_changed = any(sources.changed(key) == "function" for key in blame.ran)
+        blame = partial(blame_slowdown, sources, time=metric, had_helpers=unseen)
+        places, stacks, ran = blame(list(zip(base.traces, head.traces, strict=False)))
+        inside: tuple[Place, ...] = ()
+        if rounds := list(zip(base.uncompiled, head.uncompiled, strict=False)):
+            # A compiled graph is one line to a tracer, and has other functions inlined.
+            inside, _, ran_inside = blame(rounds, uncompiled=True)
+            places, ran = inside or places, ran | ran_inside
+        ran_changed = any(sources.changed(key) == "function" for key in ran)
         blind = any(not side.activity or side.activity.lost_kernels for side in sides)
+        hidden = unseen or (head.compiled and not rounds)
         explanation = Explanation(
-            # An unchanged line may only be waiting for the thread that ran the changed one.
-            places=tuple(place for place in places if place.changed == "function" or not unseen),
+            places=places if profile.metric == "time" else (),
             counts=grown_counts(base.tallies, head.tallies),
-            ran_changed_code=ran_changed or (None if unseen else False),
+            ran_changed_code=ran_changed or (None if hidden else False),
             note=_NO_KERNELS if profile.metric == "gpu_time" and blind else None,
         )
         if base.activity and head.activity:
             on_device = DeviceBlame(sources, base.activity, head.activity)
             explanation = on_device.added_to(explanation, profile.metric, metric)
         explanation = explanation.model_copy(update={"places": on_rank(explanation.places, rank)})
-        return Profiled(explanation, blame.stacks(metric) if profile.metric == "time" else ())
+        return Profiled(
+            explanation,
+            stacks if profile.metric == "time" else (),
+            ran,
+            compare_compiled(sources, base.compiled, head.compiled),
+            saw_inside=bool(inside),
+        )
 
     def _memory(self, profile: Profile, trees: Trees, limits: Limits) -> Profiled:
         base, head, rank = fullest_rank(*(self._weigh(profile, tree, limits) for tree in trees))
@@ -139,58 +167,3 @@ def _held_by(places: tuple[Place, ...], sources: Sources, head: Held) -> Profile
     ran = (sources.key("head", file, line) for file, line in head.ran)
     ran_changed = any(sources.changed(key) == "function" for key in ran)
     return Profiled(Explanation(places=places, ran_changed_code=ran_changed or None))
-
-
-def _trace(workers: Sequence[Worker], profile: Profile, metric: Metric) -> list[list[_Seen]]:
-    """By worker, and then by rank."""
-    for worker in workers:
-        worker.open(profile.name)
-    once = any(worker.opened.once for worker in workers)
-    calls = max(1, min(profile.pace.calls, int(_TRACED_BLOCK / (metric.head or 1))))
-    turns = Turns(profile.pace, long=True, alternating=True)
-    if metric.note:  # the change is in occasional calls, and each trace must meet one
-        calls = max(calls, min(turns.rounds * profile.pace.calls, _CALLS_FOR_STALLS))
-    calls, core = 1 if once else calls, turns.core
-    left = [each.opened.steps_left for each in workers if each.opened.steps_left is not None]
-    calls = max(1, min([calls, *left]))
-    rounds: list[list[Sequence[Trace]]] = []
-    stop_at = time.monotonic() + _TRACING_TIME * (_FOR_A_LOOP if workers[0].opened.in_steps else 1)
-    with contextlib.suppress(OutOfSteps):
-        while len(rounds) < (1 if once else _MOST_ROUNDS):
-            if rounds and time.monotonic() > stop_at:
-                break
-            rounds.append([worker.trace(calls, core) for worker in workers])
-    if not rounds:
-        raise OutOfSteps
-    if len(rounds) > 3:  # the first pays for Python's setting up the tracing
-        del rounds[0]
-    by_worker = zip(workers, zip(*rounds, strict=True), strict=True)
-    return [_seen_by(worker, own, profile, metric, once=once) for worker, own in by_worker]
-
-
-def _seen_by(
-    worker: Worker,
-    rounds: Sequence[Sequence[Trace]],
-    profile: Profile,
-    metric: Metric,
-    *,
-    once: bool,
-) -> list[_Seen]:
-    activities: Sequence[DeviceActivity | None] = ()
-    tallies: Sequence[Sequence[Tally]] = ()
-    with contextlib.suppress(OutOfSteps):
-        if profile.pace.on_device and not once:
-            activities = worker.watch_device(_calls_to_watch(profile, metric))
-        tallies = () if once else worker.count_operators(compiled=profile.compiled)
-    with contextlib.suppress(NotMeasured):
-        worker.close()
-    return [
-        _Seen(traces or (), worker.had_helpers, activity, counts or ())
-        for traces, activity, counts in zip_longest(zip(*rounds, strict=False), activities, tallies)
-    ]
-
-
-def _calls_to_watch(profile: Profile, metric: Metric) -> int:
-    affordable = int(_TIME_TO_WATCH * profile.pace.calls / max(profile.pace.block, 1e-6))
-    # A wait on every few steps must be met too.
-    return _MOST_WATCHED_CALLS if metric.note else max(2, min(affordable, _MOST_WATCHED_CALLS))

@@ -130,7 +130,6 @@ class Profile:
     symptom: Metric | Failure
     files: tuple[str, ...] | None
     pace: Pace
-    compiled: bool
     tries: int = 1
 
 

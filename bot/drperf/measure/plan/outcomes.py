@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from drperf.explain.compiled import CompileChanges
+from drperf.explain.sources import Key
+from drperf.explain.traces import CompileEvent
 from drperf.impact.verdict import Reach
 from drperf.judge.metrics.kinds import Probed
 from drperf.model import (
@@ -47,6 +50,7 @@ class Readout:
     costs: Mapping[str, Cost] = field(default_factory=dict)  # by metric
     surroundings: Surroundings = field(default_factory=Surroundings)
     better: Mapping[str, Direction] = field(default_factory=dict)  # for some of the suite's own
+    compiled: tuple[CompileEvent, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Measured:
     pace: Pace = Pace()
     seconds: float = 0.0  # that the attempt took
     compiled: bool = False  # `torch.compile` was at work
+    compile_changes: CompileChanges | None = None  # if either side compiled anything for it
     used_gpu: bool = False
     gpu_load: GpuLoad | None = None
     gpu_time: GpuTimeSample | None = None
@@ -162,6 +167,9 @@ class Scrutinised:
 class Profiled:
     explanation: Explanation
     stacks: tuple[Stack, ...] = ()
+    ran: frozenset[Key] | None = None  # on head, if it was traced
+    compile_changes: CompileChanges | None = None  # in all that its processes had done
+    saw_inside: bool = False  # its places come from running compiled functions as written
 
 
 # Why a side gave no measurement.

@@ -7,6 +7,7 @@ from functools import reduce
 from drperf.judge.cautions import NEWLY_WAITS
 from drperf.judge.metrics import LEAKS, PEAKS, TIMES, exhausted_by
 from drperf.measure.plan.attempts import BaseCannotRun, Part, Profile
+from drperf.measure.plan.compiling import with_compile_changes
 from drperf.measure.plan.history import AnyHistory
 from drperf.measure.plan.outcomes import Measured, Profiled
 from drperf.model import COMMAND_SUITE, Explanation, Failure, Measurement, Metric, Result
@@ -25,9 +26,10 @@ def profiles_for(verdicts: Iterable[tuple[AnyHistory, Result]]) -> list[Profile]
 def with_profiles(row: Measurement, history: AnyHistory) -> Measurement:
     """`row` with all that profiling has found."""
     profiles = [outcome for _, outcome in history.steps if isinstance(outcome, Profiled)]
-    if not profiles:
+    explanation = reduce(_joined, (each.explanation for each in profiles)) if profiles else None
+    explanation = with_compile_changes(explanation, history)
+    if explanation is None:
         return row
-    explanation = reduce(_joined, (each.explanation for each in profiles))
     stacks = tuple(stack for each in profiles for stack in each.stacks)
     return row.model_copy(update={"explanation": explanation, "stacks": stacks})
 
@@ -39,6 +41,7 @@ def _joined(first: Explanation, second: Explanation) -> Explanation:
         kernels=first.kernels or second.kernels,
         ran_changed_code=second.ran_changed_code or first.ran_changed_code,
         note=first.note and second.note,
+        log=first.log or second.log,
     )
 
 
@@ -60,10 +63,9 @@ def _profiles_of(history: AnyHistory, result: Result) -> Iterator[Profile]:
         lineup = replace(lineup, base=Part(history.name, "base", "head"))
     passed = [found for _, found in history.passed()] or [Measured({})]
     files = None if history.needs_full_starts else (lineup.head.file,)
-    compiled = any(found.compiled for found in passed)
     tries = _TRIES_IF_FLAKY if result.status == "flaky" else 1
     for name, symptom in symptoms.items():
-        yield Profile(history.name, lineup, name, symptom, files, passed[-1].pace, compiled, tries)
+        yield Profile(history.name, lineup, name, symptom, files, passed[-1].pace, tries)
 
 
 def _magnitude(symptom: Metric | Failure) -> float:

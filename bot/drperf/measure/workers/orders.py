@@ -27,7 +27,13 @@ class OrderWriter:
         self._departures.setdefault(benchmark, {})[departure] = barred
 
     def write(
-        self, tree: Tree, files: Sequence[str] | None, ignore: Iterable[str], *, record: bool
+        self,
+        tree: Tree,
+        files: Sequence[str] | None,
+        ignore: Iterable[str],
+        *,
+        record: bool,
+        traces: bool,
     ) -> dict[str, object]:
         """With `files`, the worker loads only those."""
         workspace = self._workspace
@@ -53,6 +59,7 @@ class OrderWriter:
             "pytest_args": self._settings.pytest_args,
             "departures": self._departures,
             "footprints": record,
+            "traces": traces,
         }
 
     def _claim(self, tree: Tree) -> dict[str, list[Source]]:

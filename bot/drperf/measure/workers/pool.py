@@ -38,6 +38,7 @@ class Pool:
         self._orders = orders
         self._reads = reads
         self._records = False  # the workers that are alive do, the footprint of their imports
+        self._traces = False
         self._without: tuple[str, ...] = ()  # what the workers that are alive do not load
         self._twins = Twins()
         self._used_gpu = False
@@ -65,16 +66,18 @@ class Pool:
         blocking: bool = False,
         without: tuple[str, ...] = (),
         record: bool = False,
+        traces: bool = False,
     ) -> list[Worker]:
         """Replace the workers that are alive with a new one for each tree.
 
         With `blocking`, each launch of a GPU kernel waits for that kernel. The suite's files in
-        `without` are not loaded. Only those that `record` can take a benchmark's footprint.
+        `without` are not loaded. Only those that `record` can take a benchmark's footprint,
+        and only those for `traces` follow other threads and processes.
         """
         self.stop()
         began = time.monotonic()
         self.launcher.begin_pair(limits.deadline, fork=files is not None, blocking=blocking)
-        self._without, self._records = without, record
+        self._without, self._records, self._traces = without, record, traces
         shuffled = random.sample(trees, len(trees))
         launched = {tree: self._launch(tree, files, limits) for tree in shuffled}
         workers = [self._ready(launched[tree], files) for tree in trees]
@@ -90,14 +93,21 @@ class Pool:
         blocking: bool = False,
         without: tuple[str, ...] = (),
         record: bool = False,
+        traces: bool = False,
     ) -> list[Worker]:
         """As `start`, but keeps the workers of the last such call if they will do."""
-        how = tuple(trees), files, blocking, without
+        how = tuple(trees), files, blocking, without, traces
         fit = self._records if record else not any(each.slow_threads for each in self._alive)
         ended = any(each.process.ending for each in self._alive)
         if not self._shared or self._shared[0] != how or ended or not fit:
             workers = self.start(
-                trees, files, limits, blocking=blocking, without=without, record=record
+                trees,
+                files,
+                limits,
+                blocking=blocking,
+                without=without,
+                record=record,
+                traces=traces,
             )
             self._shared = how, workers
         for worker in self._alive:
@@ -162,7 +172,9 @@ class Pool:
     def _launch(self, tree: Tree, files: Files, limits: Limits) -> Worker:
         unusable = tree.build_failure or "" in self._fatal[tree]
         ignored = [*self._fatal[tree], *self._without]
-        orders = self._orders.write(tree, [] if unusable else files, ignored, record=self._records)
+        orders = self._orders.write(
+            tree, [] if unusable else files, ignored, record=self._records, traces=self._traces
+        )
         if self._records:
             self._reads.begin(tree)
         worker = Worker(tree, self.launcher.launch(tree, orders, limits.memory), limits, self)

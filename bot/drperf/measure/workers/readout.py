@@ -44,7 +44,14 @@ def readout_of(done: Done, memory: Probed, checkout: Path) -> Readout:
     units = {name: found.unit for name, found in own.items()}
     better = {name: found.better for name, found in own.items() if found.better}
     return Readout(
-        probed, units, done.group, done.extra_info, done.costs, done.surroundings, better
+        probed,
+        units,
+        done.group,
+        done.extra_info,
+        done.costs,
+        done.surroundings,
+        better,
+        done.compiled,
     )
 
 

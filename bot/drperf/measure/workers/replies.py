@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from drperf.explain.traces import DeviceActivity, Elapsed, Tally, TracedFunction
+from drperf.explain.traces import CompileEvent, DeviceActivity, Elapsed, Tally, Traces
 from drperf.impact.footprint import Footprint
 from drperf.model import Bytes, Cost, Direction, Labels, Record, Surroundings
 
@@ -157,15 +157,18 @@ class Done(WorkerState):
     results: str | None = None  # the file in which a command has left more
     spent: bool = False  # the process can run no other benchmark
     scanned: Scanned | None = None
+    compiled: tuple[CompileEvent, ...] = ()
+    compiled_before: tuple[CompileEvent, ...] = ()  # on import, or since the last benchmark
     group: str | None = None
     extra_info: Labels = Field(default_factory=dict)
 
 
 class Traced(Record):
     event: Literal["traced"]
-    functions: tuple[TracedFunction, ...] = Field(min_length=1)
-    by_rank: tuple[Annotated[tuple[TracedFunction, ...], Field(min_length=1)], ...] = ()
-    unseen: bool  # other threads or processes may have run Python code
+    traces: Traces
+    unseen: bool  # there were other threads or processes, and not all that they do is traced
+    can_uncompile: bool  # it has compiled functions, and can run them as they are written
+    by_rank: "tuple[Traced, ...]" = ()
 
 
 class Counted(Record):

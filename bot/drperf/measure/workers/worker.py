@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn, Protocol, TypeVar
 from pydantic import ValidationError
 
 from drperf.errors import DrPerfError
-from drperf.explain.traces import DeviceActivity, Held, Tally, TracedFunction
+from drperf.explain.traces import CompileEvent, DeviceActivity, Held, Tally
 from drperf.impact.footprint import Footprint
 from drperf.judge.metrics.kinds import Probed
 from drperf.measure import failures
@@ -95,12 +95,12 @@ class Worker:
         self.limits = limits
         self.trail = Trail(self._seen_from_outside)
         self.slow_threads = False  # the recorder of footprints has stayed on in some
+        self.compiled: list[CompileEvent] = []  # in all, up to the last benchmark's end
         # Of the benchmark that was opened last.
         self.opened: Opened
         self.gpu: GpuUse | None = None
         self.scanned: Scanned | None = None
         self.growth = 0  # of the host's memory, children included
-        self.had_helpers = False  # threads or processes that the latest trace did not see
         self._own_timeout = math.inf
         self._watch = watch
         self._blocks: list[int] = []
@@ -199,14 +199,13 @@ class Worker:
         watched = self._expect(Watched, watch=bool(self.limits.memory))
         return [each.activity for each in watched.by_rank or [watched]]
 
-    def trace(self, count: int, core: int | None) -> Sequence[Sequence[TracedFunction]]:
-        self.process.send({"do": "trace", "count": count, "core": core})
+    def trace(self, count: int, core: int | None, *, uncompiled: bool) -> Sequence[Traced]:
+        self.process.send({"do": "trace", "count": count, "core": core, "uncompiled": uncompiled})
         traced = self._expect(Traced, watch=bool(self.limits.memory))
-        self.had_helpers = traced.unseen or self.has_children
-        return traced.by_rank or [traced.functions]
+        return traced.by_rank or [traced]
 
-    def count_operators(self, *, compiled: bool) -> Sequence[Sequence[Tally]]:
-        self.process.send({"do": "count", "compiled": compiled})
+    def count_operators(self) -> Sequence[Sequence[Tally]]:
+        self.process.send({"do": "count"})
         counted = self._expect(Counted, watch=bool(self.limits.memory))
         return [each.tallies for each in counted.by_rank or [counted]]
 
@@ -275,6 +274,7 @@ class Worker:
             self._die(Ending("nonsense"))
         self._refuse(reply.foreign)
         self._note(reply)
+        self.compiled += (*reply.compiled_before, *reply.compiled)
         if reply.spent and not reply.error:
             self.process.end(Ending("exit"))
         if reply.error:

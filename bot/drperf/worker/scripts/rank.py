@@ -22,7 +22,7 @@ _FOR_THE_OTHERS = 5.0  # seconds; it is ended as soon as they have all replied
 def serve_as_rank(orders: Orders, job: Message, spawned: Any) -> NoReturn:
     folder = Path(orders.folder)
     system.dump_stack_on_signals(folder / STACK)
-    sys.settrace(None)  # a fork inherits its worker's
+    sys.settrace(None)  # it began as a child of its worker, which may trace those
     channel = Channel(os.open(folder / REQUESTS, os.O_RDWR), os.open(folder / REPLIES, os.O_RDWR))
     session = Session(orders, channel)
     shuffling.shuffle_objects()

@@ -36,16 +36,15 @@ def merged(replies: Sequence[Message]) -> Message:
         raise ScriptFailed(f"Rank {rank} ends before it comes to what the others measure.")
     if events == {"ran"}:
         return max(replies, key=lambda each: each["wall"])
-    if events == {"traced"}:
-        by_rank = [each["functions"] for each in replies]
-        return {**replies[0], "by_rank": by_rank, "unseen": any(r["unseen"] for r in replies)}
-    if events <= {"counted", "watched"}:
+    if events <= {"traced", "counted", "watched"}:
         return {**replies[0], "by_rank": list(replies)}
     reply: Message = _joined(list(replies))
     if events == {"opened"}:
         reply |= {"ranks": len(replies), "growth": sum(each["growth"] for each in replies)}
     elif events == {"done"}:
         reply |= {"surroundings": replies[0].get("surroundings", {}), "spent": True}
+        for key in ("compiled", "compiled_before"):  # each rank compiles the same again
+            reply[key] = max((each.get(key, []) for each in replies), key=len)
     return reply
 
 

@@ -6,9 +6,11 @@ import importlib.util
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
 
 PACKAGE = "_drperf_worker"
 TOO_OLD = 86
+TRACED_CHILDREN = "DRPERF_TRACED_CHILDREN"
 
 
 def keep_bytecode_in(cache: str) -> None:
@@ -45,10 +47,14 @@ def launch(bytecode_cache: str, job_file: str, spawned: object = None) -> None:
     tools = str(Path(sys.executable).parent) if sys.prefix != sys.base_prefix else None
     search = (os.environ.get("DRPERF_SCRIPTS"), tools, os.environ.get("PATH", os.defpath))
     os.environ["PATH"] = os.pathsep.join(filter(None, search))
+    load("main").main(job_file, spawned)
+
+
+def load(module: str) -> ModuleType:
     spec = importlib.machinery.ModuleSpec(PACKAGE, None, is_package=True)
     spec.submodule_search_locations = [str(Path(__file__).parent.parent)]
     sys.modules.setdefault(PACKAGE, importlib.util.module_from_spec(spec))
-    importlib.import_module(f"{PACKAGE}.main").main(job_file, spawned)
+    return importlib.import_module(f"{PACKAGE}.{module}")
 
 
 if __name__ == "__main__":

@@ -88,3 +88,6 @@ if __name__ == "sitecustomize":
     finally:
         if "DRPERF_HOME" in os.environ:  # a fork server belongs to neither side
             pin_checkout()
+        if "DRPERF_TRACED_CHILDREN" in os.environ and sys.hexversion >= 0x03090000:
+            launcher = importlib.import_module("drperf_launch")
+            launcher.load("tracing.helpers").follow_new_interpreter()

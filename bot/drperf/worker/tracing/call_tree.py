@@ -7,15 +7,16 @@ charges an operator such as `a @ b` to a later line.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from types import CodeType, FrameType
 from typing import Any
 
 from ..channel import Message
-from ..clock import Stopwatch, now
+from ..clock import now, thread_cpu
 from .tracer import Tracer
 
 _MOST_NODES = 20_000
-_MAY_HAVE_WAITED = 0.0005
+_MAY_HAVE_WAITED = 0.00002
 
 
 class _Node:
@@ -24,18 +25,21 @@ class _Node:
         self.children: dict[CodeType, _Node] = {}
         self.calls = 0
         self.lines: dict[int, float] = defaultdict(float)
+        self.waits: dict[int, float] = defaultdict(float)  # the part of that with no work done
 
 
 class CallTree(Tracer):
-    def __init__(self, checkout: str) -> None:
+    def __init__(self, checkout: str, queued: Callable[[], float] = float) -> None:
+        """`queued` gives the seconds that this thread has so far waited for a core."""
         super().__init__(checkout)
         self._nodes = [_Node(None, None, 0)]
         self._node, self._line = self._nodes[0], 0
         self._callers: list[tuple[_Node, int]] = []
-        self._queued = Stopwatch().queued
+        self._queued = queued
 
     def __enter__(self) -> None:
-        self._waited, self._since = self._queued(), now()
+        self._clocks = self._queued(), now() - thread_cpu()
+        self._since = now()
         super().__enter__()
 
     def __exit__(self, *_: object) -> None:
@@ -44,9 +48,11 @@ class CallTree(Tracer):
 
     def on_event(self, frame: FrameType, event: str, arg: Any) -> Any:
         spent = now() - self._since
-        if spent > _MAY_HAVE_WAITED:  # a wait for a core is not the line's doing
-            before, self._waited = self._waited, self._queued()
-            spent = max(0.0, spent - (self._waited - before))
+        if spent > _MAY_HAVE_WAITED:
+            before, self._clocks = self._clocks, (self._queued(), now() - thread_cpu())
+            queued, idle = self._clocks[0] - before[0], self._clocks[1] - before[1]
+            spent = max(0.0, spent - queued)  # a wait for a core is not the line's doing
+            self._node.waits[self._line] += max(0.0, min(spent, idle - queued))
         self._node.lines[self._line] += spent
         if event == "line":
             self._line = frame.f_lineno or self._line
@@ -58,20 +64,22 @@ class CallTree(Tracer):
         self._since = now()  # leaves this function's own time out
         return self._on_event
 
-    def describe(self, calls: int) -> list[Message]:
-        """The nodes, each after its parent, with their figures divided by `calls`."""
-        index = {id(node): position for position, node in enumerate(self._nodes)}
-        return [
-            {
+    def take(self) -> list[Message]:
+        """The nodes, each after its parent, with what they have gained since the last time."""
+        nodes = list(self._nodes)  # their thread may be running
+        index = {id(node): position for position, node in enumerate(nodes)}
+        taken = []
+        for node in nodes:
+            gained = {"calls": node.calls, "lines": dict(node.lines), "waits": dict(node.waits)}
+            node.calls, node.lines, node.waits = 0, defaultdict(float), defaultdict(float)
+            place = {
                 "parent": index.get(id(node.parent), 0),
                 "file": node.code.co_filename[len(self.prefix) :] if node.code else "",
                 "line": node.code.co_firstlineno if node.code else 0,
                 "called_at": node.called_at,
-                "calls": node.calls / calls if node.code else 1,
-                "lines": {line: seconds / calls for line, seconds in node.lines.items()},
             }
-            for node in self._nodes
-        ]
+            taken.append({**place, **gained})
+        return taken
 
     def _enter(self, code: CodeType) -> _Node:
         node = self._node
@@ -86,3 +94,25 @@ class CallTree(Tracer):
             self._nodes.append(child)
         child.calls += 1
         return child
+
+
+def per_call(trees: Iterable[list[Message]], calls: int) -> list[Message]:
+    """The sum of what trees gave, as one, with its figures divided by `calls`."""
+    root = {"parent": 0, "file": "", "line": 0, "called_at": 0, "calls": 1}
+    nodes: list[Message] = [{**root, "lines": {}, "waits": {}}]
+    positions: dict[object, int] = {}
+    for tree in trees:
+        own = [0]
+        for node in tree[1:]:
+            place = own[node["parent"]], node["file"], node["line"]
+            if place not in positions:
+                positions[place] = len(nodes)
+                nodes.append({**node, "parent": place[0], "calls": 0, "lines": {}, "waits": {}})
+            own.append(positions[place])
+            nodes[own[-1]]["calls"] += node["calls"] / calls
+        for node, position in zip(tree, own):
+            for kind in ("lines", "waits"):
+                sums = nodes[position][kind]
+                for line, seconds in node[kind].items():
+                    sums[int(line)] = sums.get(int(line), 0) + seconds / calls
+    return nodes

@@ -7,9 +7,8 @@ from collections import Counter
 from typing import Any
 
 from ..channel import Message
-from ..clock import Stopwatch
+from ..compiling.dynamo import can_uncompile, compiled_graphs, uncompiled
 from ..turns import Dialogue, Turn
-from ..warm_up import compiled_graphs
 from .tracer import Watching, project_lines
 
 READS, COPIES, OPERATORS = "scalar reads", "host-device copies", "torch calls"
@@ -19,15 +18,12 @@ _COPIES = {"to", "cpu", "cuda", "xpu", "copy_", "numpy"}
 _NO_WORK = {"__get__", "__set__", "__len__", "dim", "size", "numel", "_set_grad_enabled"}
 
 
-def count_operators(checkout: str, *, compiled: bool) -> Dialogue[list[Message]]:
-    if "torch" not in sys.modules:
+def count_operators(checkout: str) -> Dialogue[list[Message]]:
+    # Under a `TorchFunctionMode`, compiled code would be compiled again.
+    if "torch" not in sys.modules or (compiled_graphs() and not can_uncompile()):
         return []
     counts: Counter[tuple[str, str]] = Counter()
-    graphs = compiled_graphs()
-    if compiled:  # a `TorchFunctionMode` would make the code compile again
-        made = yield from _profile(counts)
-        counts["recompilations", ""] = compiled_graphs() - graphs
-    else:
+    with uncompiled():
         _, made = yield Turn(Watching(_counting_mode(f"{checkout}/", counts)), 1)
     return [
         {"name": name, "location": location, "count": count / made}
@@ -52,16 +48,3 @@ def _counting_mode(prefix: str, counts: Counter[tuple[str, str]]) -> Any:
         return result
 
     return type("Counting", (torch.overrides.TorchFunctionMode,), {"__torch_function__": on_call})()
-
-
-def _profile(counts: Counter[tuple[str, str]]) -> Dialogue[int]:
-    import torch
-
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        _, made = yield Turn(Stopwatch(), 1)
-    for event in profile.events():
-        if event.name == "aten::_local_scalar_dense":
-            counts[READS, ""] += 1
-        elif event.name.startswith("aten::"):
-            counts[event.name, ""] += 1
-    return made

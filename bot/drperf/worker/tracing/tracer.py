@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import resource
 import sys
-import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
 from ..clock import Lap, Stopwatch
+from ..compiling.dynamo import hide_from_dynamo
 
 
 class Tracer:
     def __init__(self, checkout: str) -> None:
         self.prefix = f"{checkout}/"
         self._on_event = self.on_event  # bound once, as it is returned for every line
+        self._is_hidden = False
 
     def __enter__(self) -> None:
         self._previous = sys.gettrace()
+        self._hide()
         sys.settrace(self._on_call)
 
     def __exit__(self, *_: object) -> None:
@@ -40,7 +41,12 @@ class Tracer:
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         if frame.f_code.co_filename.startswith(self.prefix):
             return self._on_event(frame, event, arg)
+        if not self._is_hidden and "_dynamo" in frame.f_code.co_filename:
+            self._hide()
         return None
+
+    def _hide(self) -> None:
+        self._is_hidden = hide_from_dynamo(Tracer._on_call.__code__, type(self).on_event.__code__)
 
 
 class Watching(Stopwatch):
@@ -67,23 +73,6 @@ class Watching(Stopwatch):
     def stop(self, lap: Lap) -> None:
         self._watcher.__exit__(None, None, None)
         super().stop(lap)
-
-
-class Helpers:
-    """Notices other threads and child processes, whose Python the tracer cannot follow."""
-
-    def __enter__(self) -> None:
-        self.seen = threading.active_count() > 1
-        self._children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        threading.setprofile(self._on_new_thread)
-
-    def __exit__(self, *_: object) -> None:
-        threading.setprofile(None)
-        self.seen |= resource.getrusage(resource.RUSAGE_CHILDREN) != self._children
-
-    def _on_new_thread(self, *_: object) -> None:
-        self.seen = True
-        sys.setprofile(None)
 
 
 def project_lines(frame: FrameType | None, prefix: str) -> tuple[tuple[str, int], ...]:

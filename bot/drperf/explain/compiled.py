@@ -1,0 +1,265 @@
+"""What `torch.compile` does on head and did not do on base, each at the line that brought it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from drperf.explain.sources import Key, Sources
+from drperf.explain.traces import CompileEvent, Line
+from drperf.model import Count, Place, Side
+from drperf.text import one_line, plural
+from drperf.units import format_seconds
+
+Events = Sequence[CompileEvent]
+
+GRAPHS = "compiled graphs"
+_BREAKS, _GRAPHS = ("break", "skip"), ("graph", "recompilation")
+_ABOUT_COMPILING = re.compile(
+    r"(?<!re\.)\bcompiler?\b|_dynamo|_inductor|cudagraph|reduce-overhead|max-autotune"
+    r"|\b(dynamic|fullgraph|backend)\s*="
+)
+_LONGEST_REASON = 160
+
+
+class Finding(NamedTuple):
+    place: Place
+    entry: Key | None  # the compiled function, if it is the project's
+
+
+class CompileChanges(NamedTuple):
+    """How one pair of processes differed in what they compiled. The likeliest cause is first."""
+
+    findings: tuple[Finding, ...] = ()
+    counts: tuple[Count, ...] = ()
+
+
+def compare_compiled(sources: Sources, base: Events, head: Events) -> CompileChanges:
+    comparison = _Comparison(sources, base, head)
+    return CompileChanges(comparison.findings(), tuple(comparison.counts()))
+
+
+class _Comparison:
+    def __init__(self, sources: Sources, base: Events, head: Events) -> None:
+        self._sources, self._base, self._head = sources, base, head
+        self._settings = sources.edits_about(_ABOUT_COMPILING)  # edited lines
+        self._breaks = self._new(_breaks_among(base), _breaks_among(head))
+        self._recompilations = self._new_recompilations()
+
+    def findings(self) -> tuple[Finding, ...]:
+        found = [*self._graph_breaks(), *self._fallbacks(), *self._lost_cuda_graphs()]
+        # After a break or on the way to the limit, these are part of the same story.
+        told = {finding.entry for finding in found}
+        for entry, events in self._recompilations.items():
+            if entry not in told:
+                text = f"{self._cost(events)} The guard that failed: {_quoted(_typical(events))}."
+                found += self._finding("recompilation", _typical(events), text, events)
+        return tuple(found or self._by_totals())
+
+    def counts(self) -> Iterator[Count]:
+        breaks = (len(_breaks_among(events)) for events in (self._base, self._head))
+        guards = [_typical(events) for events in self._recompilations.values()]
+        for name, (base, head), examples in (
+            ("graph breaks", breaks, self._breaks),
+            (GRAPHS, self._totals(*_GRAPHS), []),
+            ("recompilations", self._totals("recompilation"), guards),
+            ("CUDA graphs", self._totals("cuda_graphs"), []),
+            ("generated kernels", self._totals("kernels"), []),
+        ):
+            location = next((_at(each.lines[-1]) for each in examples if each.lines), None)
+            if base != head:
+                yield Count(name=name, base=base, head=head, location=location, per_call=False)
+
+    def _graph_breaks(self) -> Iterator[Finding]:
+        given_up = self._new(*(_of(events, "skip") for events in (self._base, self._head)))
+        places = {event.lines[-1:] for event in given_up}
+        for event in (*given_up, *(e for e in self._breaks if e.lines[-1:] not in places)):
+            text = f"torch's reason: {_quoted(event)}."
+            if event.kind == "skip":
+                text += f" It cannot resume there, so {self._name(event)} runs uncompiled."
+            yield from self._finding("graph_break", event, text)
+
+    def _fallbacks(self) -> Iterator[Finding]:
+        for event in self._more_by_function("limit"):
+            versions = self._recompilations.get(self._key("head", event.entry), [])
+            text = (
+                f"{self._name(event)} reaches torch's recompile limit, and falls back to eager for "
+                f"each new case. {self._cost(versions)} The guard that failed: {_quoted(event)}."
+            )
+            # This event has no callers of its own.
+            like = event.model_copy(update={"callers": versions[-1].callers}) if versions else event
+            yield from self._finding("eager_fallback", like, text, versions)
+        for event in self._more_by_function("error"):
+            text = (
+                f"{self._name(event)} fails to compile, and falls back to eager: {_quoted(event)}."
+            )
+            yield from self._finding("eager_fallback", event, text)
+
+    def _lost_cuda_graphs(self) -> Iterator[Finding]:
+        skips = self._new(*(_of(events, "no_cuda_graph") for events in (self._base, self._head)))
+        before, after = self._totals("cuda_graphs")
+        if skips:
+            yield from self._finding(
+                "cuda_graphs", skips[0], f"torch's reason: {_quoted(skips[0])}."
+            )
+        elif before and not after and (graphs := _of(self._head, *_GRAPHS)):
+            yield from self._finding(
+                "cuda_graphs", graphs[0], "Base replays them, and head has none."
+            )
+
+    def _by_totals(self) -> Iterator[Finding]:
+        """Where torch gives no reason."""
+        before, after = (_of(events, "graph") for events in (self._base, self._head))
+        kernels = self._totals("kernels")
+        entries = {self._key("head", event.entry) for event in self._head}
+        # An inner function that is now inlined, after a mended break, is still compiled.
+        lost = [e for e in before if self._key("base", e.entry) not in entries]
+        if lost and (not after or self._settings):
+            key = self._key("base", lost[0].entry)
+            entry = (key.file, self._sources.first_line(key)) if key else None
+            event = CompileEvent(kind="other", entry=entry)
+            if not after or len(_breaks_among(self._base)) <= len(_breaks_among(self._head)):
+                text = f"Base compiles {self._name(event)}, and head runs it eagerly."
+                yield from self._finding("eager_fallback", event, text)
+        elif len(after) > len(before):
+            known = {self._key("base", event.entry) for event in before}
+            new = [e for e in after if self._key("head", e.entry) not in known] or after
+            seconds = sum(e.seconds for e in self._head) - sum(e.seconds for e in self._base)
+            text = f"That takes {format_seconds(seconds)} in each process." if seconds > 0 else ""
+            yield from self._finding("compilation", new[0], text)
+        elif after and kernels[1] > kernels[0]:
+            yield from self._finding("kernels", after[0], "Less is fused, or there is more to do.")
+
+    def _finding(
+        self, kind: str, event: CompileEvent, text: str, compilations: Events = ()
+    ) -> Iterator[Finding]:
+        """None if no line of the project has to do with it."""
+        if (line := self._culprit(event)) is None:
+            return
+        if event.lines and line != event.lines[-1]:
+            text += f" torch meets it at `{_at(event.lines[-1])}`."
+        key = self._sources.key("head", *line)
+        is_edited = line in self._settings
+        place = Place(
+            metric="time",
+            file=key.file,
+            line=line[1],
+            function=key.name,
+            added=0,
+            share=0,
+            changed="function" if is_edited else self._sources.changed(key),
+            remark=" ".join(text.split()) or None,
+            kind=kind,
+            reason=event.reason or None,
+            compile_time=sum(each.seconds for each in compilations) or None,
+        )
+        if self._sources.exists(key):
+            yield Finding(place, self._key("head", event.entry))
+
+    def _culprit(self, event: CompileEvent) -> Line | None:
+        """The line that torch names, unless the change is elsewhere on the way to it."""
+        sources = self._sources
+        stack = [*event.callers, *event.lines][::-1]
+        near = [*filter(None, [event.entry]), *stack]
+        keys = {line: sources.key("head", *line) for line in near}
+        edited = [line for line in near if sources.changed(keys[line]) == "function"]
+        files = {file for file, _ in near}
+        settings = sorted(self._settings, key=lambda line: line[0] not in files)
+        candidates = [
+            *(line for line in event.lines[-1:] if line in edited),
+            *(line for line in event.lines[::-1] if sources.is_affected(keys[line], line[1])),
+            *(line for line in settings if sources.key("head", *line) in keys.values()),
+            *(line for line in stack if sources.is_affected(keys[line], line[1])),
+            *settings,
+            *event.lines[-1:],
+            *((line[0], n) for line in edited for n in sources.changed_lines(keys[line])),
+            *near,
+        ]
+        return next(iter(candidates), None)
+
+    def _new(self, base: Events, head: Events) -> list[CompileEvent]:
+        """As many of `head` as it has more of a reason. Those on lines that base has are old."""
+        excess = Counter(map(_reason, head)) - Counter(map(_reason, base))
+        texts = {self._text("base", event) for event in base}
+        functions = {self._key("base", _last(event)) for event in base}
+
+        def age(event: CompileEvent) -> tuple[bool, bool]:
+            return self._text("head", event) in texts, self._key("head", _last(event)) in functions
+
+        new = []
+        for event in sorted(head, key=age):
+            excess[_reason(event)] -= 1
+            new += [event] if excess[_reason(event)] >= 0 else []
+        return new
+
+    def _new_recompilations(self) -> dict[Key | None, list[CompileEvent]]:
+        found: dict[Key | None, list[CompileEvent]] = {}
+        for event in self._more_by_function("recompilation"):
+            found.setdefault(self._key("head", event.entry), []).append(event)
+        return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
+
+    def _more_by_function(self, kind: str) -> list[CompileEvent]:
+        """Head's beyond base's number in each function, unless they have only moved."""
+        base, head = _of(self._base, kind), _of(self._head, kind)
+        left = Counter(self._key("base", event.entry) for event in base)
+        known = {_reason(event) for event in base}
+        new = []
+        for event in sorted(head, key=lambda event: _reason(event) not in known):
+            left[key := self._key("head", event.entry)] -= 1
+            new += [event] if left[key] < 0 else []
+        return new if len(head) > len(base) else []
+
+    def _totals(self, *kinds: str) -> tuple[int, int]:
+        base, head = (sum(e.count for e in _of(side, *kinds)) for side in (self._base, self._head))
+        return base, head
+
+    def _cost(self, compilations: Events) -> str:
+        seconds = format_seconds(sum(event.seconds for event in compilations))
+        more = plural(len(compilations), "more compilation")
+        return f"Each process spends {seconds} on {more}." if compilations else ""
+
+    def _key(self, side: Side, line: Line | None) -> Key | None:
+        return self._sources.key(side, *line) if line else None
+
+    def _text(self, side: Side, event: CompileEvent) -> str:
+        return self._sources.text(side, *line) if (line := _last(event)) else ""
+
+    def _name(self, event: CompileEvent) -> str:
+        key = self._key("head", event.entry)
+        return f"`{key.name}`" if key else "a library's function"
+
+
+def _of(events: Events, *kinds: str) -> list[CompileEvent]:
+    return [event for event in events if event.kind in kinds]
+
+
+def _breaks_among(events: Events) -> list[CompileEvent]:
+    """torch meets a break again in each version of a function, and in each caller."""
+    distinct: dict[object, CompileEvent] = {}
+    for event in _of(events, *_BREAKS):
+        distinct.setdefault(_last(event) or event.reason, event)
+    return list(distinct.values())
+
+
+def _typical(events: Events) -> CompileEvent:
+    """The first at the line where most of them are."""
+    lines = Counter(map(_last, events))
+    return max(events, key=lambda event: lines[_last(event)])
+
+
+def _last(event: CompileEvent) -> Line | None:
+    return event.lines[-1] if event.lines else None
+
+
+def _reason(event: CompileEvent) -> str:
+    """Less the numbers and addresses, which vary."""
+    return re.sub(r"0x\w+|\d+", "", event.reason)
+
+
+def _quoted(event: CompileEvent) -> str:
+    words = one_line(event.reason.replace("`", ""), _LONGEST_REASON)
+    return f"`{words}`" if words else "not recorded"
+
+
+def _at(line: Line) -> str:
+    return f"{line[0]}:{line[1]}"

@@ -1,0 +1,92 @@
+"""Adding what `torch.compile` newly does to a row's explanation.
+
+It comes from the processes that were timed, so it costs no profile, and no tracer has a hand in it.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from drperf.explain.compiled import CompileChanges
+from drperf.explain.ranking import in_order
+from drperf.measure.plan.attempts import Profile
+from drperf.measure.plan.history import AnyHistory
+from drperf.measure.plan.outcomes import Profiled
+from drperf.model import Explanation, Metric, Place
+
+# These say only that there is more of something, and give way to a line that a trace has found.
+_VAGUE = ("compilation", "kernels")
+_OWN_LINE = 0.5  # the share for which a line is named beside a finding in its function
+
+
+def with_compile_changes(traced: Explanation | None, history: AnyHistory) -> Explanation | None:
+    times = (
+        (attempt.symptom, outcome)
+        for attempt, outcome in history.steps
+        if isinstance(attempt, Profile) and isinstance(outcome, Profiled)
+        if attempt.metric in ("time", "gpu_time") and isinstance(attempt.symptom, Metric)
+    )
+    time, profiled = next(times, (None, Profiled(Explanation())))
+    # An earlier benchmark or an import may have done its compiling, which a profile's record has.
+    changes = _agreed(history) or profiled.compile_changes
+    if not changes or not (changes.findings or (traced and changes.counts)):
+        return traced
+    traced, ran = traced or Explanation(), profiled.ran
+    found = [
+        place
+        for place, entry in changes.findings
+        if ran is None or entry is None or entry in ran  # a script compiles for other rows too
+    ]
+    if changes is profiled.compile_changes and not found:
+        return traced
+    slowdown = (time.head or 0) - (time.base or 0) if time else 0
+    timed = [place for place in traced.places if place.metric in ("time", "gpu_time")]
+    others = (place for place in traced.places if place not in timed)
+    places = _merged(found, timed, max(slowdown, 0), saw_inside=profiled.saw_inside)
+    return traced.model_copy(
+        update={"places": (*places, *others), "counts": (*changes.counts, *traced.counts)}
+    )
+
+
+def _agreed(history: AnyHistory) -> CompileChanges | None:
+    """The fullest account of what most pairs found. Random shapes can make one pair differ."""
+    pairs = [
+        (pair.survey is None, found.compile_changes)
+        for pair, found in history.passed(history.lineup)
+        if found.compile_changes
+    ]
+    votes = Counter(kind for _, each in pairs for kind in {f.place.kind for f in each.findings})
+    agreed = {kind for kind, count in votes.items() if 2 * count > len(pairs)}
+
+    def fullness(pair: tuple[bool, CompileChanges]) -> tuple[object, ...]:
+        """Recording a footprint slows compiling, and the slowest of the rest had cold caches."""
+        kinds = {finding.place.kind for finding in pair[1].findings}
+        seconds = sum(finding.place.compile_time or 0 for finding in pair[1].findings)
+        return len(kinds & agreed), kinds <= agreed, pair[0], seconds
+
+    if not pairs:
+        return None
+    findings, counts = max(pairs, key=fullness)[1]
+    return CompileChanges(tuple(f for f in findings if f.place.kind in agreed), counts)
+
+
+def _merged(
+    found: Sequence[Place], traced: Sequence[Place], slowdown: float, *, saw_inside: bool
+) -> tuple[Place, ...]:
+    """A finding stands for its function, and for what the trace leaves unexplained."""
+    if saw_inside and traced:
+        found = [place for place in found if place.kind not in _VAGUE]
+    if not found:
+        return tuple(traced)
+    functions = {(place.file, place.function) for place in found}
+    lines = {(place.file, place.line) for place in found}
+    elsewhere = [p for p in traced if (p.file, p.function) not in functions]
+    elsewhere = [p for p in elsewhere if p.changed == "function" or saw_inside]
+    beside = [
+        place
+        for place in traced
+        if (place.file, place.function) in functions and (place.file, place.line) not in lines
+        if saw_inside and place.share >= _OWN_LINE
+    ]
+    share = max(0, 1 - sum(place.share for place in elsewhere)) if slowdown else 0
+    first = found[0].model_copy(update={"share": share, "added": share * slowdown})
+    return in_order([first, *found[1:], *beside, *elsewhere])

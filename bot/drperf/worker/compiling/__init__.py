@@ -1,0 +1,1 @@
+"""All that the worker knows of `torch.compile`. It never imports torch itself."""
