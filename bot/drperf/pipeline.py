@@ -9,11 +9,11 @@ from pathlib import Path
 from drperf import storage
 from drperf.config import Config
 from drperf.measure.execute.listing import list_head
-from drperf.measure.execute.logs import LOGS
 from drperf.measure.plan.subjects import Listing
 from drperf.measure.progress import Progress
 from drperf.measure.run import Measuring
 from drperf.model import Run, Shard
+from drperf.storage.logs import LOGS
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.build.cache import open_cache
 from drperf.workspace.build.install import InstallOptions

@@ -42,16 +42,16 @@ function samplesPlot({ label, verdict, text, samples }) {
   const upright = (name, at, inset) => shape("line", {
     class: name, x1: percent(at), x2: percent(at), y1: percent(inset), y2: percent(1 - inset),
   });
-  const lanes = samples.lanes.flatMap(({ side, count, dots, median, medianText }) => {
-    const description = `${side}: median ${medianText} of ${plural(count, "sample")}`;
+  const lanes = samples.lanes.flatMap(({ side, count, dots, mark }) => {
+    const description = `${side}: ${text[side] || "no figure"}, from ${plural(count, "sample")}`;
     const strip = shape("svg", { class: side, role: "img", "aria-label": description });
     strip.append(
       ...samples.ticks.map((_, index) => upright("grid", along(index), 0)),
       ...dots.map((dot, index) => shape("circle", {
         cx: percent(dot / SAMPLE_STEPS), cy: percent(0.15 + (0.7 * (index + 0.5)) / dots.length), r: dots.length < 20 ? 4 : 2.6,
       })),
-      upright("median", median / SAMPLE_STEPS, 0.08),
     );
+    if (mark !== null) strip.append(upright("mark", mark / SAMPLE_STEPS, 0.08));
     const amount = dots.length < count ? `${dots.length} of ${count.toLocaleString("en")}` : plural(count, "sample");
     const name = element("div", side, element("b", "", side), element("small", "", amount));
     return [withAttributes(name, { title: description }), strip];

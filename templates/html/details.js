@@ -1,15 +1,20 @@
 // What opens under a benchmark. It is built on first use, which keeps a long report quick.
 function details(row) {
   const plots = row.metrics.filter((metric) => metric.samples).map(samplesPlot);
+  const notes = row.uncharted ? [...row.notes, data.uncharted] : row.notes;
   return [
     row.failure && failureSection(row.failure),
     row.causes && causesSection(row.causes),
     row.flame && section("Where the time went", ...flameGraph(row.flame)),
-    plots.length > 0 && section("Samples", element("div", "plots", ...plots)),
+    plots.length > 0 && section(
+      "Samples",
+      element("div", "plots", ...plots),
+      element("small", "", "Each dot is a sample, and the upright line is the figure in the caption."),
+    ),
     section(
       row.command ? "Reproduce" : "Benchmark",
-      row.command ? element("pre", "command", row.command) : element("code", "", row.id),
-      ...row.notes.map((note) => element("p", "muted", note)),
+      row.command ? element("pre", "command", row.command) : code(row.id),
+      ...notes.map((note) => element("p", "muted", ...prose(note))),
     ),
   ];
 }
@@ -18,48 +23,54 @@ function section(title, ...children) {
   return element("section", "", element("h3", "", title), ...children);
 }
 
-function code(text) {
-  return text && element("code", "", text);
-}
-
-function failureSection({ title, message, location, source, amounts, advice, log, logName }) {
-  const output = log !== null && element(
-    "details",
-    "",
-    element("summary", "", "Output, from ", code(logName)),
-    withAttributes(element("pre", "log", data.logs[log]), { tabindex: 0 }),
-  );
-  // The error is at the end.
-  if (output) output.addEventListener("toggle", () => output.lastChild.scrollTo(0, output.lastChild.scrollHeight));
+function failureSection({ title, message, location, source, amounts, advice, log, baseLog }) {
   return section(
     title,
     element("p", "", code(message)),
     location && element("p", "", "At ", code(location), source && ": ", code(source)),
     amounts.length > 0 && element("p", "", amounts.map((amount) => amount.join(" ")).join(" · ")),
-    advice && element("p", "muted", ...advice.split("`").map((part, index) => (index % 2 ? code(part) : part))),
-    output || (logName && element("p", "muted", "Its output, ", code(logName), ", is not in this page.")),
+    log && output("Output", log),
+    advice && element("p", "muted", ...prose(advice)),
+    baseLog && output("Output on base", baseLog),
   );
 }
 
-function causesSection({ places, counts, kernels, notes }) {
-  const share = (fraction) => {
-    const bar = element("span", "share", placed(element("i"), 0, fraction));
-    return element("span", "", bar, `${Math.round(fraction * 100)}%`);
-  };
-  const placeCells = (place) => [
-    element("span", "", code(place.where), place.remark && element("small", "", place.remark)),
-    code(place.function),
-    `${place.added} in ${place.metric}`,
-    share(place.share),
-    place.changed,
-  ];
-  const countCells = (count) => [count.name, count.base, count.head, code(count.where)];
-  return section(
+function output(title, { name, index, line }) {
+  if (index === null) return element("p", "muted", `${title}, `, code(name), ", is not in this page.");
+  const lines = data.logs[index].split("\n");
+  const text = element(
+    "pre",
+    "log",
+    lines.slice(0, line).map((each) => `${each}\n`).join(""),
+    element("mark", "", lines[line]),
+    lines.slice(line + 1).map((each) => `\n${each}`).join(""),
+  );
+  withAttributes(text, { tabindex: 0, role: "region", "aria-label": title });
+  return element("div", "", element("small", "", `${title}, from `, code(name)), text);
+}
+
+// Low in the box, since what led up to it is above.
+function scrollToFailure(log) {
+  const { offsetTop, offsetHeight } = log.querySelector("mark");
+  log.scrollTop = offsetTop - Math.max(0, 0.8 * log.clientHeight - offsetHeight);
+}
+
+function causesSection({ places, counts, kernels, notes, log }) {
+  const cause = (place) => element(
+    "p",
+    "cause",
+    code(place.where), " in ", code(place.function), element("span", "muted", ` (${place.changed}): `),
+    element("b", "", place.effect), ". ", ...prose(place.remark),
+  );
+  const count = ({ text, where }) => element("li", "", ...prose(text), where && ", mostly at ", code(where));
+  const kernelCells = (kernel) => [kernel.name, kernel.base, kernel.head, code(kernel.where)];
+  return (places.length || counts.length || kernels.length || notes.length) && section(
     "Why",
-    smallTable(["Line", "Function", "Added", "Share", "In this change"], places.map(placeCells)),
-    smallTable(["In torch, per call", "Base", "Head", "Mostly at"], counts.map(countCells)),
-    smallTable(["Kernel, per call", "Base", "Head", "Mostly at"], kernels.map(countCells)),
-    ...notes.map((note) => element("p", "", note)),
+    ...places.map(cause),
+    counts.length > 0 && element("ul", "", ...counts.map(count)),
+    smallTable(["Kernel, per call", "Base", "Head", "Mostly at"], kernels.map(kernelCells)),
+    ...notes.map((note) => element("p", "", ...prose(note))),
+    log && output("Output under the profiler", log),
   );
 }
 

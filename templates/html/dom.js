@@ -10,6 +10,24 @@ function element(tag, className, ...children) {
   return node;
 }
 
+function code(text) {
+  return text && element("code", "", text);
+}
+
+// Words between backticks become code.
+function prose(text) {
+  return text.split("`").map((part, index) => (index % 2 ? code(part) : part));
+}
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+// For matching what is typed, in any case, however its accents are composed.
+function folded(text) {
+  return text.normalize("NFC").toLowerCase();
+}
+
 function withAttributes(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   return node;

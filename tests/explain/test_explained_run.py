@@ -105,7 +105,8 @@ def first_place(outcome, name, metric):
 def test_a_stray_item_is_named_with_its_count(outcome):
     assert first_place(outcome, "test_reads[160]", "time") == ("pkg/meters.py", 6, "mean")
     count = outcome.rows["test_reads[160]"]["explanation"]["counts"][0]
-    assert count == {"name": "scalar reads", "base": 0, "head": 160, "location": "pkg/meters.py:6"}
+    expected = {"name": "scalar reads", "base": 0, "head": 160, "location": "pkg/meters.py:6"}
+    assert count == expected | {"per_call": True}
 
 
 def test_each_timer_that_a_script_runs_is_a_benchmark(outcome):
@@ -122,6 +123,14 @@ def test_a_benchmark_that_ran_no_changed_line_says_so(outcome):
     assert outcome.rows["test_constant"]["explanation"]["ran_changed_code"] is False
     comment = (outcome.out / "comment.md").read_text()
     assert "`test_it.py::test_constant` ran no changed Python line" in comment
+
+
+def test_benchmarks_with_no_cause_are_said_in_one_sentence(outcome):
+    report = Report.model_validate(outcome.report)
+    (row,) = (row for row in report.benchmarks if row.id.endswith("test_constant"))
+    twins = (row, row.model_copy(update={"id": f"{row.id}_too"}))
+    comment = render_comment(report.model_copy(update={"benchmarks": twins}))
+    assert "- ❔ Each of `test_constant`, `test_constant_too` ran no changed" in comment
 
 
 def test_an_unflagged_benchmark_is_not_profiled(outcome):
@@ -189,7 +198,47 @@ def test_the_verdict_stands_when_the_benchmark_fails_under_the_profiler(tmp_path
     base = {"lib.py": library.format(2000), "bench/it.py": "import lib\ndef time_it(): lib.work()"}
     outcome = compare_without_pytest(tmp_path, base, {"lib.py": library.format(20000)})
     assert (outcome.status, outcome.verdict("time_it")) == (1, "worse")
-    assert "did not run under the profiler" in outcome.rows["time_it"]["explanation"]["note"]
+    why = outcome.rows["time_it"]["explanation"]
+    assert why["note"] == "It did not run under the profiler. On base: AssertionError"
+    assert "assert not sys.gettrace()" in (outcome.out / why["log"]).read_text()
+    comment = (outcome.out / "comment.md").read_text()
+    assert f"was not profiled. {why['note']}. Its output is in `{why['log']}`." in comment
+
+
+HELPERS = """\
+import concurrent.futures, multiprocessing
+def decode(n):
+    return sum(range(n * {0}))
+def augment(n):
+    return sum(range(n * {0}))
+def load(n):
+    return sum(range(n * {0}))
+def pool(kind):
+    if kind == "threads":
+        return concurrent.futures.ThreadPoolExecutor(1)
+    return multiprocessing.get_context(kind).Pool(1)
+def fetch(helpers, work):
+    return list(helpers.map(work, {1}))
+"""
+HELPERS_SUITE = """
+    import lib
+    pools = {}
+    def run(kind, work):
+        lib.fetch(pools.get(kind) or pools.setdefault(kind, lib.pool(kind)), work)
+    def time_threads(): run("threads", lib.decode)
+    def time_forked(): run("fork", lib.augment)
+    def time_spawned(): run("spawn", lib.load)
+"""
+
+
+def test_work_in_threads_and_child_processes_is_named_and_not_the_line_that_waits(tmp_path):
+    base = {"lib.py": HELPERS.format(1, "[30_000] * 2"), "bench/it.py": HELPERS_SUITE}
+    base["drperf.toml"] = 'explain-budget = "5m"'
+    head = {"lib.py": HELPERS.format(10, "(30_000, 30_000)")}
+    outcome = compare_without_pytest(tmp_path, base, head)
+    found = [first_place(outcome, f"time_{n}", "time") for n in ("threads", "forked", "spawned")]
+    assert found == [("lib.py", 3, "decode"), ("lib.py", 5, "augment"), ("lib.py", 7, "load")]
+    assert "This runs in a child process" in (outcome.out / "comment.md").read_text()
 
 
 HOLDING = """\

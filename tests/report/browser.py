@@ -12,6 +12,8 @@ _FLAGS = (
     "--headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run "
     "--disable-component-update --disable-dev-shm-usage --no-proxy-server --remote-debugging-pipe"
 )
+DESKTOP, PHONE = (1280, 720), (360, 640)
+_CENTRE, _MIDDLE = "{block: 'center'}", "(b => [b.x + b.width / 2, b.y + b.height / 2])"
 _KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36}
 _KEY_CODES |= {"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 
@@ -41,7 +43,7 @@ class Browser:
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
-        self.resize(1280, 900)
+        self.resize(*DESKTOP)
 
     def close(self):
         os.killpg(self._process.pid, signal.SIGKILL)
@@ -69,11 +71,13 @@ class Browser:
     def _seen(self, *methods):
         return [event["params"] for event in self._events if event.get("method") in methods]
 
-    def open(self, path):
-        self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self._seen("Page.loadEventFired"):
-            self._receive()
+    def open(self, path, fragment=""):
+        """Load it afresh, even if only the fragment differs."""
+        for url in ("about:blank", path.as_uri() + fragment):
+            self._events.clear()
+            self.call("Page.navigate", url=url)
+            while not self._seen("Page.loadEventFired"):
+                self._receive()
 
     @property
     def errors(self):
@@ -85,7 +89,8 @@ class Browser:
         return [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]
 
     def ask(self, expression):
-        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        options = {"returnByValue": True, "awaitPromise": True}
+        answer = self.call("Runtime.evaluate", expression=expression, **options)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
@@ -95,7 +100,21 @@ class Browser:
         )
 
     def click(self, selector):
-        self.ask(f"document.querySelector({json.dumps(selector)}).click()")
+        """With the mouse, so that what is covered or off the page cannot be clicked."""
+        self.ask(f"document.querySelector({json.dumps(selector)}).scrollIntoView({_CENTRE})")
+        x, y = self.each(selector, f"{_MIDDLE}(e.getBoundingClientRect())")[0]
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        self.settle()
+
+    def settle(self):
+        """A change of address is acted on in a later task."""
+        self.ask("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
+    def in_sight(self, selector):
+        """For each, whether all of it is on the screen."""
+        box = "(b => b.top >= 0 && b.left >= 0 && b.bottom <= innerHeight && b.right <= innerWidth)"
+        return self.each(selector, f"{box}(e.getBoundingClientRect())")
 
     def press(self, *keys):
         for key in keys:
@@ -103,6 +122,7 @@ class Browser:
             event = {"key": key, "windowsVirtualKeyCode": _KEY_CODES.get(key, 0)}
             self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
             self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+        self.settle()
 
     def prefer(self, scheme):
         feature = {"name": "prefers-color-scheme", "value": scheme}

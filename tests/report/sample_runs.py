@@ -14,6 +14,7 @@ from drperf.model import (
     Settings,
     Stack,
     TimeSample,
+    ValueSamples,
 )
 
 LOG = 'Traceback (most recent call last):\n  File "lib/metrics.py", line 12\nRuntimeError: full\n'
@@ -22,7 +23,7 @@ STACKS = (
     Stack(frames=(TEST, STEP), base=0.001, head=0.001),
     Stack(frames=(TEST, STEP, "forward (lib/model.py)"), base=0.003, head=0.003),
     Stack(frames=(TEST, STEP, "forward (lib/model.py)", "mix (lib/ops.py)"), base=4e-3, head=4e-3),
-    Stack(frames=(TEST, STEP, "update (lib/meters.py)"), base=0.001, head=0.007),
+    Stack(frames=(TEST, STEP, "Meter.update (lib/meters.py)"), base=0.001, head=0.007),
     Stack(frames=(TEST, "collate (lib/data.py)"), base=0.003, head=0),
 )
 WHY = Explanation(
@@ -77,3 +78,41 @@ def varied():
         Measurement(id=f"{FILE}::test_confusion", status="new_failure", failure=failure),
         Measurement(id=f"{FILE}::test_cuda", status="skipped", note="needs a GPU"),
     )
+
+
+NOISY_LOG = "loading a shard\n" * 300 + f"{OOM.message}\n" + "closing a worker\n" * 9000
+BREAK = Place(
+    metric="time",
+    file="lib/attention/kernels.py",
+    line=41,
+    function="Attention.forward",
+    added=0.001,
+    share=1,
+    changed="function",
+    kind="graph_break",
+    remark="torch's reason: `Data-dependent branching`.",
+)
+
+
+def large():
+    """2,000 rows. Those that are not in `varied` differ by under 1%, but for a few."""
+    breaks = Count(name="graph breaks", base=0, head=1, per_call=False)
+    rate = ValueSamples(unit="samples/s", base=[900] * 3, head=[300] * 3, higher_is_better=True)
+    special = [
+        *varied().benchmarks,
+        measured("test_attention", 1.5, explanation=Explanation(places=[BREAK], counts=[breaks])),
+        measured("test_throughput", values={"rate": rate}),
+        measured(r"test_tokens[caf\xe9-\u65e5\u672c\u8a9e]"),
+        measured(f"test_{'very_long_' * 14}name[{'x' * 90}]"),
+    ]
+    steady = TimeSample(base=[0.01] * 4, head=[0.01] * 4)
+    plain = (
+        Measurement(
+            id=f"{FILE}::test_op[{number}]",
+            status="compared",
+            time=[steady.model_copy(update={"head": (0.01 + number * 4e-8,) * 4})] * 3,
+        )
+        for number in range(2000 - len(special))
+    )
+    warnings = [f"Something is odd about the runner, number {n}. " * 4 for n in range(6)]
+    return run_of(*special, *plain, warnings=warnings)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 
 import pytest
 from sample_reports import FILE, clean, mixed, report, row
@@ -15,6 +16,7 @@ from drperf.model import (
     Allowance,
     Failure,
     Measurement,
+    Metric,
     Overhead,
     ParityRule,
     Reading,
@@ -27,6 +29,7 @@ from drperf.report.files import write_report
 from drperf.report.html import render_html
 from drperf.report.html.flame import flame_graph
 from drperf.report.html.logs import ALL_LOGS, LONGEST_LOG
+from drperf.report.html.names import readable
 from drperf.report.html.samples import plot_samples
 
 
@@ -47,6 +50,9 @@ def test_report_takes_logs_from_beside_the_run_that_it_was_given(tmp_path):
     data = data_of((tmp_path / "out/report.html").read_text())
     assert data["logs"] == [LOG.rstrip()]
     assert [r["name"] for r in data["rows"] if "flame" in r] == ["test_step"]
+    shutil.rmtree(tmp_path / "shard")
+    assert main(["report", str(tmp_path / "out"), "--out", str(tmp_path / "again")]) == 1
+    assert (tmp_path / "again/logs/oom.log").read_text() == LOG
     storage.remove_results(tmp_path / "out")
     assert not (tmp_path / "out/report.html").exists()
 
@@ -78,32 +84,102 @@ def test_only_plain_files_in_the_logs_folder_are_read(tmp_path):
     page = render_html(failing(*names), log_folders=[out])
     assert "SECRET" not in page
     assert data_of(page)["logs"] == ["    red  <b>"]
+    write_report(failing(*names), tmp_path / "copy", log_folders=[out])
+    assert [path.name for path in (tmp_path / "copy/logs").rglob("*")] == ["fine.log"]
 
 
 def test_long_logs_keep_their_ends_and_share_a_limit(tmp_path):
     names = [f"logs/{i}.log" for i in range(ALL_LOGS // LONGEST_LOG + 5)]
     for name in names:
-        storage.write_text(tmp_path / name, "x" * 2 * LONGEST_LOG + "\nthe error")
+        storage.write_text(tmp_path / name, ("x" * 1023 + "\n") * 128 + "the error")
     logs = data_of(render_html(failing(*names), log_folders=[tmp_path]))["logs"]
-    assert len(logs) == len(names) - 5
-    assert logs[0].startswith("[The first 64.0 KiB are left out.]")
+    assert len(logs) < len(names)
+    assert sum(map(len, logs)) == pytest.approx(ALL_LOGS, rel=0.01)
+    assert logs[0].startswith("[The first 65.0 KiB are left out.]")
     assert logs[0].endswith("\nthe error")
 
 
+@pytest.mark.parametrize(
+    ("failure", "line"),
+    [
+        ({"message": "Rank 1: KeyError: 'a'"}, "KeyError: 'a'"),
+        ({"message": "It did not finish.", "location": "lib.py:7"}, '  File "lib.py", line 7 in f'),
+        ({"message": "The process ended."}, "Fatal Python error: Aborted"),
+    ],
+)
+def test_a_log_keeps_its_failure_however_much_follows(tmp_path, failure, line):
+    middle = ["KeyError: 'a'", "Fatal Python error: Aborted", '  File "lib.py", line 7 in f']
+    middle += ['  File "lib.py", line 70 in g']
+    noise = ["chatter " * 10] * 1500
+    storage.write_text(tmp_path / "logs/a.log", "\n".join([*noise, *middle, *noise]))
+    failed = row(
+        "test_a", "new_failure", failure=Failure(kind="error", log="logs/a.log", **failure)
+    )
+    data = data_of(render_html(report("fail", failed), log_folders=[tmp_path]))
+    lines = data["logs"][0].splitlines()
+    assert lines[data["rows"][0]["failure"]["log"]["line"]] == line
+    assert "left out" in lines[0] and "left out" in lines[-1]
+
+
+def boxes_of(stacks, culprits=()):
+    return {box["name"].split(" (")[0]: box for box in flame_graph(stacks, culprits)}
+
+
 def test_the_flame_graph_shows_growth_and_code_that_only_base_ran():
-    boxes = {box["name"].split()[0]: box for box in flame_graph(STACKS)}
-    assert [boxes["one"][key] for key in ("base", "head", "width")] == ["12.0 ms", "15.0 ms", 1]
-    assert [boxes[name]["heat"] for name in ("update", "forward", "collate")] == [1, 0, -0.5]
-    assert boxes["update"]["width"] == pytest.approx(7 / 18, abs=1e-5)
+    boxes = boxes_of(STACKS)
+    whole = [boxes["one call"][key] for key in ("base", "head", "width")]
+    assert whole == ["12.0 ms", "15.0 ms", 1]
+    heats = [boxes[name]["heat"] for name in ("Meter.update", "step", "forward", "collate")]
+    assert heats == [1, 0, 0, -0.5]
+    assert boxes["Meter.update"]["width"] == pytest.approx(7 / 18)
     assert boxes["collate"]["left"] == boxes["step"]["width"]
-    assert (boxes["collate"]["head"], boxes["collate"]["change"]) == ("not seen", "−3.00 ms")
+    assert [boxes["collate"][key] for key in ("head", "change")] == ["not seen", "it saves 3.00 ms"]
+
+
+def test_a_function_that_is_only_called_more_is_grey_and_helpers_stand_beside_the_call():
+    stacks = [
+        Stack(frames=["f (a.py)"], base=1, head=1, added=9),
+        Stack(
+            frames=["f (a.py)", "g (a.py)"], base=1, head=10, added=0, base_calls=1, head_calls=10
+        ),
+        Stack(frames=["other threads", "h (a.py)"], base=20, head=20, added=0),
+    ]
+    boxes = boxes_of(stacks, ["f (a.py)"])
+    assert [(boxes[name]["heat"], boxes[name]["culprit"]) for name in "fg"] == [
+        (1, True),
+        (0, False),
+    ]
+    assert boxes["g"]["change"] == "no change of its own; called 1 → 10 times"
+    assert (boxes["one call"]["head"], boxes["other threads"]["depth"]) == ("11.0 s", 0)
+
+
+def test_a_plots_marks_are_the_figures_of_its_caption_even_where_those_are_means():
+    stalling = TimeSample(base=[0.01] * 64, head=[0.01] * 60 + [0.2] * 4)
+    run = run_of(Measurement(id="a", status="compared", time=[stalling] * 8))
+    (metric,) = data_of(render_html(judge(run, run.settings.thresholds), run))["rows"][0]["metrics"]
+    base, head = (lane["mark"] for lane in metric["samples"]["lanes"])
+    assert metric["text"]["head"] == "21.9 ms"
+    assert 0.01 * 20 ** ((head - base) / 1000) == pytest.approx(0.0219, rel=0.01)  # a log scale
+
+
+@pytest.mark.parametrize(
+    ("escaped", "shown"),
+    [
+        (r"test[caf\xe9-\u65e5-\U0001f600]", "test[café-日-😀]"),
+        (r"test[C:\\xe9]", r"test[C:\xe9]"),
+        (r"test[a\nb\x00\u202e\ud800\U00110000]",) * 2,
+        (r"folder\xe9",) * 2,
+    ],
+)
+def test_escaped_parameters_are_shown_as_they_were_written(escaped, shown):
+    assert readable(escaped) == shown
 
 
 def test_thinned_samples_keep_their_extremes():
     times = [1.0] * 999
     times[501] = 2.0
     sample = Measurement(id="a", status="compared", time=[TimeSample(base=times, head=times)])
-    lane = plot_samples(sample, "time", "s", most=12)["lanes"][0]
+    lane = plot_samples(sample, "time", Metric(unit="s", base=1, head=1), most=12)["lanes"][0]
     assert (lane["count"], min(lane["dots"]), max(lane["dots"])) == (999, 0, 1000)
     assert len(lane["dots"]) <= 12
 
@@ -130,7 +206,8 @@ def test_absurd_figures_still_draw():
     assert len(flame_graph([deep, deep])) == 61
     assert flame_graph([Stack(frames=["f"], base=0, head=0)]) == []
     values = {"v": ValueSamples(unit="", base=(-1e308, 1e308), head=(0,))}
-    plot = plot_samples(Measurement(id="a", status="compared", values=values), "v", "", most=12)
+    figures = Metric(unit="", base=1e308, head=None)
+    plot = plot_samples(Measurement(id="a", status="compared", values=values), "v", figures, 12)
     assert [lane["dots"] for lane in plot["lanes"]] == [[0, 1000], [500]]
 
 

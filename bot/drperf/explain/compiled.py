@@ -25,6 +25,7 @@ _LONGEST_REASON = 160
 class Finding(NamedTuple):
     place: Place
     entry: Key | None  # the compiled function, if it is the project's
+    caller: Key | None  # of that function
 
 
 class CompileChanges(NamedTuple):
@@ -154,7 +155,8 @@ class _Comparison:
             compile_time=sum(each.seconds for each in compilations) or None,
         )
         if self._sources.exists(key):
-            yield Finding(place, self._key("head", event.entry))
+            caller = self._key("head", event.callers[-1] if event.callers else None)
+            yield Finding(place, self._key("head", event.entry), caller)
 
     def _culprit(self, event: CompileEvent) -> Line | None:
         """The line that torch names, unless the change is elsewhere on the way to it."""
@@ -163,13 +165,14 @@ class _Comparison:
         near = [*filter(None, [event.entry]), *stack]
         keys = {line: sources.key("head", *line) for line in near}
         edited = [line for line in near if sources.changed(keys[line]) == "function"]
+        affected = [line for line in stack if sources.is_affected(keys[line], line[1])]
         files = {file for file, _ in near}
         settings = sorted(self._settings, key=lambda line: line[0] not in files)
         candidates = [
-            *(line for line in event.lines[-1:] if line in edited),
-            *(line for line in event.lines[::-1] if sources.is_affected(keys[line], line[1])),
+            *(line for line in event.lines[-1:] if line in affected),
             *(line for line in settings if sources.key("head", *line) in keys.values()),
-            *(line for line in stack if sources.is_affected(keys[line], line[1])),
+            *(line for line in event.lines[-1:] if line in edited),
+            *affected,
             *settings,
             *event.lines[-1:],
             *((line[0], n) for line in edited for n in sources.changed_lines(keys[line])),

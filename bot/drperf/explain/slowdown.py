@@ -18,7 +18,9 @@ _REMARKS = {
 _ROUNDS_TO_DROP_ONE = 4  # the first pays for Python's setting up the tracing
 _WORTH_ASKING_HELPERS = 0.15  # of the slowdown, which the calling thread spends waiting
 # Helpers work ahead, so theirs is one sum with no rounds to agree. It must grow by this much.
-_GROWTH_IF_EDITED, _GROWTH_IF_UNCHANGED = 0.05, 0.25
+_GROWTH = 0.2
+_GROWTH_IF_SOLE_SUSPECT = 0.05  # it is edited, and nothing that the caller runs is named
+_ENOUGH_WORK = 0.25  # of the added waiting; on a busy machine, helpers wait for cores too
 
 
 class Blamed(NamedTuple):
@@ -43,16 +45,20 @@ def blame_slowdown(
         THREADS: _of_helpers(sources, [(b.threads, h.threads) for b, h in rounds]),
         PROCESSES: _of_helpers(sources, [(b.processes, h.processes) for b, h in rounds]),
     }
-    grown = {name: _clear_growth(blame) for name, blame in helpers.items()}
     # An unchanged line may only be waiting for a helper.
-    found = own.places(own.shares(least), slowdown)
+    shares = own.shares(least)
+    if uncompiled:  # whose noise can dwarf the slowdown
+        clear = _clear_growth(own, contested=True)
+        shares = {key: share for key, share in shares.items() if key in clear}
+    found = own.places(shares, slowdown)
     places = [place for place in found if place.changed == "function" or not had_helpers]
+    grown = {name: _clear_growth(each, contested=bool(places)) for name, each in helpers.items()}
     if in_helpers := sum(seconds for each in grown.values() for seconds in each.values()):
         without_waits = _of_caller(sources, rounds, "none")
         # Several may share the work, and what the caller does not wait for costs it nothing.
         waiting = slowdown - max(0, without_waits.traced)
-        if waiting >= _WORTH_ASKING_HELPERS * slowdown and in_helpers >= waiting / 2:
-            working, scale = without_waits, min(1, waiting / in_helpers) / max(slowdown, 1e-12)
+        if waiting >= _WORTH_ASKING_HELPERS * slowdown and in_helpers >= _ENOUGH_WORK * waiting:
+            working, scale = without_waits, waiting / in_helpers / max(slowdown, 1e-12)
             places = list(working.places(working.shares(slowdown), slowdown))
             for name, added in grown.items():
                 found = helpers[name].places({k: s * scale for k, s in added.items()}, slowdown)
@@ -98,16 +104,13 @@ def _of_helpers(sources: Sources, rounds: Sequence[tuple[Trace, Trace]]) -> Time
     return TimeBlame(sources, [(base, head)])
 
 
-def _clear_growth(blame: TimeBlame) -> dict[Key, float]:
+def _clear_growth(blame: TimeBlame, *, contested: bool) -> dict[Key, float]:
     """Work that has only moved into helpers is the doing of whoever sends it there."""
-    ((base, _),) = blame.rounds
+    base, _ = blame.rounds[-1]
     before = by_function([{node.path: node.own for node in base.walk()}])
-    return {
-        key: seconds
-        for key, seconds in blame.added().items()
-        if base.total and seconds >= _least_growth(blame.sources, key) * before[key][0]
-    }
 
+    def least(key: Key) -> float:
+        is_sole_suspect = blame.sources.changed(key) == "function" and not contested
+        return (_GROWTH_IF_SOLE_SUSPECT if is_sole_suspect else _GROWTH) * before[key][0]
 
-def _least_growth(sources: Sources, key: Key) -> float:
-    return _GROWTH_IF_EDITED if sources.changed(key) == "function" else _GROWTH_IF_UNCHANGED
+    return {key: s for key, s in blame.added().items() if base.total and s >= least(key)}

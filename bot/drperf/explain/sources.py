@@ -119,7 +119,7 @@ class Sources:
         after, edited = self._find("head", *key), self.changed_lines(key)
         if after is None or self.changed(key) != "function" or line < after.first:
             return False
-        targets = (after.lines[number - after.first].rpartition("=")[0] for number in edited)
+        targets = (_assigned_by(after.lines[number - after.first]) for number in edited)
         assigned = {word for target in targets for word in _WORD.findall(target)} - {"self"}
         return line in edited or not assigned.isdisjoint(
             _WORD.findall(after.lines[line - after.first])
@@ -183,6 +183,11 @@ class Sources:
             ]
         except (SyntaxError, ValueError, RecursionError):
             return []
+
+
+def _assigned_by(line: str) -> str:
+    target, equals, _ = line.partition("=")
+    return target if equals and target.count("(") == target.count(")") else ""  # not an argument
 
 
 def _code_of(line: str) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from drperf.explain.call_trees import Node, Path
 from drperf.explain.sources import Key
 from drperf.explain.time import AGREEING, TimeBlame, by_function
-from drperf.model import Stack
+from drperf.model import Stack, frame_name
 
 _MOST_STACKS = 300
 _OUTSIDE = "outside the project"
@@ -67,7 +67,7 @@ def stacks_of(
     paths = sorted(base, key=lambda path: (not added.get(path), -max(base[path], head[path]), path))
     return [
         Stack(
-            frames=(*filter(None, [under]), *map(frame_name, path)) or (_OUTSIDE,),
+            frames=(*filter(None, [under]), *(frame_name(*key) for key in path)) or (_OUTSIDE,),
             base=base[path],
             head=max(head[path], 0),
             added=added.get(path, 0) * slowdown / all_added,
@@ -76,10 +76,6 @@ def stacks_of(
         )
         for path in paths[:_MOST_STACKS]
     ]
-
-
-def frame_name(key: Key) -> str:
-    return f"{key.name} ({key.file})"
 
 
 def is_real(changes: Sequence[float], before: float, whole: float, edited: bool) -> bool:

@@ -18,7 +18,16 @@ from drperf.model.benchmark import (
 from drperf.model.comparison import Comparison, Gpu, Imported, Machine, Shard
 from drperf.model.costs import Cost, CostSample, Surroundings
 from drperf.model.coverage import ChangedFunction, Coverage
-from drperf.model.explanation import PROCESSES, THREADS, Count, Explanation, Kernel, Place, Stack
+from drperf.model.explanation import (
+    PROCESSES,
+    THREADS,
+    Count,
+    Explanation,
+    Kernel,
+    Place,
+    Stack,
+    frame_name,
+)
 from drperf.model.record import Amount, Bytes, Direction, Fraction, Record, Seconds, Sha, Side
 from drperf.model.report import (
     EXIT_STATUS,

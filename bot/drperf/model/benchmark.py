@@ -111,6 +111,11 @@ class Benchmark(Record):
     """For a flagged benchmark."""
 
     @property
+    def logs(self) -> list[str]:
+        holders = self.failure, self.base_failure, self.explanation
+        return [each.log for each in holders if each and each.log]
+
+    @property
     def is_untimed(self) -> bool:
         """Whether it was skipped only because the change cannot reach it."""
         return self.touched is False and self.status == "skipped"

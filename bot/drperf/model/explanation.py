@@ -103,11 +103,16 @@ class Explanation(Record):
     """What it printed, if it failed under the profiler; relative to the output folder."""
 
 
+def frame_name(file: str, function: str) -> str:
+    return f"{function} ({file})"
+
+
 class Stack(Record):
     """Time spent in the last frame itself, and in what it calls outside the project."""
 
     frames: tuple[str, ...]
-    """Outermost first, each `function (path)`."""
+    """Outermost first, each `function (path)`. A helper's begin with "other threads" or
+    "child processes", and are no part of the call's own time."""
     base: float = Field(ge=0)
     """Seconds per call on base."""
     head: float = Field(ge=0)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from drperf.judge.cautions import worth_a_caution
 from drperf.judge.metrics import LEAKS, TIMES
-from drperf.model import Count, Explanation, Kernel, Place, Result
+from drperf.model import Count, Explanation, Kernel, Place, Report, Result
 from drperf.report.figures import format_value, label, unit_of
 from drperf.text import one_line
 from drperf.worker.tracing.device_trace import DOWNLOADS, UPLOADS, WAITS
@@ -52,6 +53,18 @@ def causes(flagged: Sequence[Result], name: Callable[[str], str]) -> tuple[Cause
     return tuple(_cause(entries, name) for entries in ranked[:_MOST_CAUSES])
 
 
+def unflagged_causes(report: Report, stated: Sequence[Cause]) -> tuple[Cause, ...]:
+    """What `torch.compile` newly does for benchmarks that are no worse for it here."""
+    rows = [
+        row.model_copy(update={"explanation": why.model_copy(update={"places": places})})
+        for row in report.benchmarks
+        if not row.regressed and (why := row.explanation) and (places := worth_a_caution(why))
+    ]
+    known = {cause.location for cause in stated}
+    found = causes(rows, lambda id_: id_.partition("::")[2] or id_)
+    return tuple(cause for cause in found if cause.location not in known)
+
+
 def unexplained(flagged: Sequence[Result], name: Callable[[str], str]) -> tuple[Unexplained, ...]:
     groups: dict[str, list[Result]] = {}
     for result in flagged:
@@ -77,7 +90,7 @@ def _why_not(why: Explanation) -> str:
     return f"{note}. Its output is in `{why.log}`." if why.log else f"{note}."
 
 
-def _effect(place: Place) -> str:
+def effect_of(place: Place) -> str:
     if place.title:
         return place.title
     added = format_value(place.added, unit_of(place.metric))
@@ -104,7 +117,7 @@ def _cause(entries: Sequence[tuple[Result, Place]], name: Callable[[str], str]) 
         location=f"{place.file}:{place.line}",
         function=place.function,
         changed=place.changed == "function",
-        effect=" and ".join(_effect(each) for result, each in entries if result is worst),
+        effect=" and ".join(effect_of(each) for result, each in entries if result is worst),
         names=tuple(names[:_MOST_NAMES]),
         count=len(names),
         kind=place.kind or "",

@@ -7,6 +7,7 @@ from drperf import storage
 from drperf.model import Report, Run
 from drperf.report.html import render_html
 from drperf.report.markdown import PullContext, render_comment
+from drperf.storage.logs import copy_logs
 
 
 def write_report(
@@ -19,8 +20,9 @@ def write_report(
 ) -> str:
     """Write report.json, comment.md and report.html, and return the comment.
 
-    The page shows the samples of `run`, and the logs under `log_folders`, or else `out`.
+    The page shows the samples of `run`. Logs that are under `log_folders` are copied to `out`.
     """
+    copy_logs((name for row in report.benchmarks for name in row.logs), log_folders, out)
     storage.write_record(out / storage.REPORT_FILE, report)
     comment = render_comment(report, pull)
     storage.write_text(out / storage.COMMENT_FILE, comment)

@@ -10,10 +10,10 @@ from drperf import pipeline, storage
 from drperf.commands.bisect.answer import FILE, Mark, Step
 from drperf.config import Config
 from drperf.judge import judge
-from drperf.measure.execute.logs import LOGS
 from drperf.measure.progress import Progress
 from drperf.model import Report, Run
 from drperf.report.files import write_report
+from drperf.storage.logs import LOGS
 
 _STEPS = "steps"
 _STEP_FOLDER = re.compile(r"\d{2,}-[0-9a-f]{7}")

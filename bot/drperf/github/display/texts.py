@@ -10,7 +10,7 @@ from drperf.github.plan import Policy
 from drperf.github.runner.job import WorkflowJob, annotate
 from drperf.github.state.record import State
 from drperf.model import Conclusion, Report
-from drperf.report.causes import Cause
+from drperf.report.causes import Cause, unflagged_causes
 from drperf.report.escape import code, prose
 from drperf.report.markdown import (
     MARKER,
@@ -88,9 +88,9 @@ class CheckMessage:
         view = build_view(report)
         text = render_comment(report, context, reserve=MAX_COMMENT - _MAX_SUMMARY)
         headline = view.headline[:1].upper() + view.headline[1:]
-        marks = tuple(
-            _annotation(cause) for cause in view.causes if _PATH.fullmatch(cause.location)
-        )
+        levels = [(each, "warning" if each.changed else "notice") for each in view.causes]
+        levels += [(each, "notice") for each in unflagged_causes(report, view.causes)]
+        marks = tuple(_annotation(*each) for each in levels if _PATH.fullmatch(each[0].location))
         return cls(report.conclusion, headline, text[len(MARKER) :], marks)
 
     @classmethod
@@ -102,14 +102,15 @@ class CheckMessage:
         return cls("skipped", f"Not measured: {reason}", f"Not measured, because {prose(reason)}.")
 
 
-def _annotation(cause: Cause) -> dict[str, object]:
+def _annotation(cause: Cause, level: str) -> dict[str, object]:
     path, _, line = cause.location.rpartition(":")
-    lines = [f"{cause.effect} in {', '.join(cause.names)}", *cause.remarks]
+    effect = cause.effect[:1].upper() + cause.effect[1:]
+    lines = [f"{effect} in {', '.join(cause.names)}", *cause.remarks]
     return {
         "path": path,
         "start_line": int(line),
         "end_line": int(line),
-        "annotation_level": "warning" if cause.changed else "notice",
+        "annotation_level": level,
         "title": one_line(f"Dr. Perf: {cause.function}", MAX_TITLE),
         "message": "\n".join(
             one_line(text, 400) for text in (*lines, *(c[0] for c in cause.counts))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from drperf.measure.plan.outcomes import Failed
 from drperf.storage import write_text
+from drperf.storage.logs import LOGS
 
-LOGS = "logs"
 # Once the logs together are this long, each further one keeps only its end.
 _MOST_TEXT, _SHORT_LOG = 32 * 2**20, 4 * 2**10
 

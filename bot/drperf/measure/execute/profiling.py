@@ -119,7 +119,7 @@ class Profiler:
             stacks if profile.metric == "time" else (),
             ran,
             compare_compiled(sources, base.compiled, head.compiled),
-            saw_inside=bool(inside),
+            on_rank(inside, rank) if rounds and profile.metric == "time" else None,
         )
 
     def _memory(self, profile: Profile, trees: Trees, limits: Limits) -> Profiled:

@@ -6,7 +6,7 @@ It comes from the processes that were timed, so it costs no profile, and no trac
 from collections import Counter
 from collections.abc import Sequence
 
-from drperf.explain.compiled import CompileChanges
+from drperf.explain.compiled import CompileChanges, Finding
 from drperf.explain.ranking import in_order
 from drperf.measure.plan.attempts import Profile
 from drperf.measure.plan.history import AnyHistory
@@ -15,6 +15,7 @@ from drperf.model import Explanation, Metric, Place
 
 # These say only that there is more of something, and give way to a line that a trace has found.
 _VAGUE = ("compilation", "kernels")
+_ENTERING = 50e-6  # seconds that torch's own settings can add to the line that calls compiled code
 _OWN_LINE = 0.5  # the share for which a line is named beside a finding in its function
 
 
@@ -31,17 +32,14 @@ def with_compile_changes(traced: Explanation | None, history: AnyHistory) -> Exp
     if not changes or not (changes.findings or (traced and changes.counts)):
         return traced
     traced, ran = traced or Explanation(), profiled.ran
-    found = [
-        place
-        for place, entry in changes.findings
-        if ran is None or entry is None or entry in ran  # a script compiles for other rows too
-    ]
+    # A script compiles for its other rows too.
+    found = [f for f in changes.findings if ran is None or f.entry is None or f.entry in ran]
     if changes is profiled.compile_changes and not found:
         return traced
     slowdown = (time.head or 0) - (time.base or 0) if time else 0
     timed = [place for place in traced.places if place.metric in ("time", "gpu_time")]
     others = (place for place in traced.places if place not in timed)
-    places = _merged(found, timed, max(slowdown, 0), saw_inside=profiled.saw_inside)
+    places = _merged(found, timed, max(slowdown, 0), profiled.inside)
     return traced.model_copy(
         update={"places": (*places, *others), "counts": (*changes.counts, *traced.counts)}
     )
@@ -70,23 +68,29 @@ def _agreed(history: AnyHistory) -> CompileChanges | None:
 
 
 def _merged(
-    found: Sequence[Place], traced: Sequence[Place], slowdown: float, *, saw_inside: bool
+    findings: Sequence[Finding],
+    traced: Sequence[Place],
+    slowdown: float,
+    inside: Sequence[Place] | None,
 ) -> tuple[Place, ...]:
     """A finding stands for its function, and for what the trace leaves unexplained."""
-    if saw_inside and traced:
-        found = [place for place in found if place.kind not in _VAGUE]
+    found = [each.place for each in findings if not (inside and each.place.kind in _VAGUE)]
     if not found:
         return tuple(traced)
     functions = {(place.file, place.function) for place in found}
     lines = {(place.file, place.line) for place in found}
-    elsewhere = [p for p in traced if (p.file, p.function) not in functions]
-    elsewhere = [p for p in elsewhere if p.changed == "function" or saw_inside]
+    callers = {each.caller for each in findings}
+    # Compiled, a graph's time and its guards' are those of one line, which says nothing more.
+    known = [p for p in traced if p.changed == "function"] if inside is None else inside
+    known = [p for p in known if (p.file, p.function) not in callers or p.added > _ENTERING]
+    elsewhere = [place for place in known if (place.file, place.function) not in functions]
     beside = [
         place
-        for place in traced
+        for place in inside or ()
         if (place.file, place.function) in functions and (place.file, place.line) not in lines
-        if saw_inside and place.share >= _OWN_LINE
+        if place.share >= _OWN_LINE
     ]
     share = max(0, 1 - sum(place.share for place in elsewhere)) if slowdown else 0
     first = found[0].model_copy(update={"share": share, "added": share * slowdown})
+    beside = [place.model_copy(update={"share": min(place.share, share)}) for place in beside]
     return in_order([first, *found[1:], *beside, *elsewhere])

@@ -18,6 +18,7 @@ from drperf.model import (
     GpuLoad,
     GpuTimeSample,
     Labels,
+    Place,
     Side,
     Stack,
     Surroundings,
@@ -169,7 +170,7 @@ class Profiled:
     stacks: tuple[Stack, ...] = ()
     ran: frozenset[Key] | None = None  # on head, if it was traced
     compile_changes: CompileChanges | None = None  # in all that its processes had done
-    saw_inside: bool = False  # its places come from running compiled functions as written
+    inside: tuple[Place, ...] | None = None  # from running compiled functions as they are written
 
 
 # Why a side gave no measurement.

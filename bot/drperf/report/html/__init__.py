@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -14,13 +15,23 @@ from pydantic_core import to_json
 from drperf.model import Report, Run
 from drperf.report.facts import machine_facts, run_facts
 from drperf.report.html.logs import LogReader
-from drperf.report.html.table import build_table, plain_rows
+from drperf.report.html.names import readable
+from drperf.report.html.table import build_table, highlights, plain_rows
 from drperf.report.mentions import describe
 from drperf.report.view import build_view
 from drperf.text import one_line
 
 _TEMPLATES = "drperf.templates"
-_SCRIPTS = ("dom.js", "charts.js", "flame.js", "details.js", "table.js", "theme.js")
+_SCRIPTS = (
+    "dom.js",
+    "charts.js",
+    "flame.js",
+    "details.js",
+    "address.js",
+    "rows.js",
+    "table.js",
+    "theme.js",
+)
 _LONGEST_TEXT = 2000
 
 
@@ -32,9 +43,12 @@ def render_html(report: Report, run: Run | None = None, log_folders: Sequence[Pa
     style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
     return _template().render(
         report=view,
-        mentions=map(
-            describe, (*view.doubts, *view.cautions, *view.suite_changes, *view.omissions)
-        ),
+        mentions=[
+            describe(replace(mention, names=tuple(map(readable, mention.names))))
+            for mention in (*view.doubts, *view.cautions, *view.suite_changes, *view.omissions)
+        ],
+        highlights=highlights(table),
+        flagged=sum(row["flagged"] for row in table["rows"]),
         plain_rows=plain_rows(table),
         facts={"Machine": machine_facts(report), "Run": run_facts(report)},
         data=_embed({**table, "logs": logs.texts}),

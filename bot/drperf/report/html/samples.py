@@ -1,13 +1,12 @@
 """Both sides' samples of one metric, placed on one axis."""
 
 import math
-import statistics
 from collections.abc import Sequence
 from typing import Any
 
 from drperf.judge.metrics import COSTS, PEAKS
 from drperf.judge.parity import OVERHEAD
-from drperf.model import Measurement, MemorySample, Overhead, Side, ValueSamples
+from drperf.model import Measurement, MemorySample, Metric, Overhead, Side, ValueSamples
 from drperf.report.figures import format_value
 
 Series = dict[Side, list[float]]
@@ -21,24 +20,29 @@ _NARROWEST = 0.1
 _HUGE = 1e100  # a suite's own values have no bound, and could overflow the axis
 
 
-def plot_samples(measured: Measurement, metric: str, unit: str, most: int) -> dict[str, Any] | None:
-    """At most `most` dots a side, in the order taken, the extremes among them."""
-    series = {side: values for side, values in _series(measured, metric).items() if values}
+def plot_samples(
+    measured: Measurement, name: str, metric: Metric, most: int
+) -> dict[str, Any] | None:
+    """At most `most` dots a side, in the order taken, the extremes among them.
+
+    Each side's mark is the figure that the report gives, whichever statistic that is.
+    """
+    series = {side: values for side, values in _series(measured, name).items() if values}
     if not series:
         return None
-    axis = _Axis(min(map(min, series.values())), max(map(max, series.values())))
-    lanes = []
-    for side, values in series.items():
-        median = statistics.median(values)
-        lanes.append(
-            {
-                "side": side,
-                "count": len(values),
-                "dots": [axis.place(value) for value in _thin(values, most)],
-                "median": axis.place(median),
-                "medianText": format_value(median, unit),
-            }
-        )
+    figures = ((side, getattr(metric, side)) for side in series)
+    marks = {side: _bounded(figure) for side, figure in figures if figure is not None}
+    ends = [*map(min, series.values()), *map(max, series.values()), *marks.values()]
+    axis, unit = _Axis(min(ends), max(ends)), metric.unit
+    lanes = [
+        {
+            "side": side,
+            "count": len(values),
+            "dots": [axis.place(value) for value in _thin(values, most)],
+            "mark": axis.place(marks[side]) if side in marks else None,
+        }
+        for side, values in series.items()
+    ]
     ticks = [format_value(axis.value_at(step), unit) for step in _TICKS]
     return {"lanes": lanes, "ticks": ticks, "log": axis.logarithmic}
 
@@ -70,13 +74,17 @@ def _series(measured: Measurement, metric: str) -> Series:
         return {side: _ratios(overheads[side], name) for side in _SIDES if side in overheads}
     samples = measured.samples.get(metric, ())
     if isinstance(samples, ValueSamples):
-        return {s: [min(max(v, -_HUGE), _HUGE) for v in getattr(samples, s)] for s in _SIDES}
+        return {s: list(map(_bounded, getattr(samples, s))) for s in _SIDES}
     if metric in PEAKS:
         return _peaks(samples)
     if metric in COSTS:
         used = [each for each in samples if each.scrutiny and each.head] or samples
         return {side: [cost.amount for s in used if (cost := getattr(s, side))] for side in _SIDES}
     return {side: [time for pair in samples for time in getattr(pair, side)] for side in _SIDES}
+
+
+def _bounded(value: float) -> float:
+    return min(max(value, -_HUGE), _HUGE)
 
 
 def _peaks(samples: Sequence[MemorySample]) -> Series:

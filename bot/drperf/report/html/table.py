@@ -1,29 +1,36 @@
 """The table's rows as plain data, which the page's script sorts, filters and draws."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 from drperf.judge.metrics import threshold_of
-from drperf.model import Explanation, Measurement, Report, Result, Run
+from drperf.model import Measurement, Metric, Report, Result, Run, frame_name
 from drperf.report import reproduce
 from drperf.report.failures import Fault
-from drperf.report.figures import Figure, figure, format_value, label, unit_of
+from drperf.report.figures import Figure, figure, label
 from drperf.report.groups import GROUPS, title_of
+from drperf.report.html.causes import causes_of
 from drperf.report.html.flame import flame_graph
 from drperf.report.html.logs import LogReader
+from drperf.report.html.names import readable
 from drperf.report.html.samples import plot_samples
+from drperf.report.notable import went_wrong_way
 from drperf.report.reach import is_spot_checked
 from drperf.report.view import Row, View
 from drperf.text import one_line, plural
 
 Data = dict[str, Any]
 
-_CHANGED = {"function": "function changed", "file": "file changed", "nothing": "not changed"}
 _SPOT_CHECKED = "This change cannot reach it, so it got a short check, whose figures are rough."
 _LONGEST_TEXT = 1000
-_MOST_CAUSES = 20
+_UNCHARTED = (
+    "To keep this page small, only its first {:,} rows have plots. The samples are in `run.json`."
+)
+_UNBOUNDED = 1000  # stands for the logarithm of a change from nothing
+_MOST_HIGHLIGHTS = 4
 _MOST_COMMANDS = 100  # each takes a pass over its file's benchmarks
 # Dots for one side of one plot. Unflagged rows share a total, which keeps a large report small.
 _MOST_DOTS, _SHARED_DOTS = 300, 100_000
@@ -42,6 +49,10 @@ def build_table(report: Report, view: View, run: Run | None, logs: LogReader) ->
                 result = results[row.id]
                 measured = measurements.get(row.id) if len(rows) < MOST_CHARTED else None
                 data = _row(report, row, result, measured, dots)
+                if row.id in measurements and not measured and data["metrics"]:
+                    data["uncharted"] = True
+                if result.explanation:
+                    data["causes"] = causes_of(result.explanation, result, logs)
                 if row.failure:
                     data["failure"] = _failure(row.failure, result, logs)
                 rows[row.id] = data | {"groups": []}
@@ -58,7 +69,18 @@ def build_table(report: Report, view: View, run: Run | None, logs: LogReader) ->
             if group.total
         },
         "metrics": [(name, label(name)) for name, _ in metrics.most_common()],
+        "uncharted": _UNCHARTED.format(MOST_CHARTED),
     }
+
+
+def highlights(table: Data) -> list[Data]:
+    """The flagged rows for the first screen. Many failures must not crowd out the slowdown."""
+    failed, slower = (
+        [row for row in table["rows"] if row["flagged"] and row["groups"][0] == group]
+        for group in ("new_failure", "regressed")
+    )
+    in_turns = (row for pair in zip_longest(failed, slower) for row in pair if row)
+    return list(islice(in_turns, _MOST_HIGHLIGHTS))
 
 
 def plain_rows(table: Data) -> Iterator[tuple[str, str, list[str]]]:
@@ -69,7 +91,9 @@ def plain_rows(table: Data) -> Iterator[tuple[str, str, list[str]]]:
             text = metric["text"]
             sides = f"{text['base'] or '–'} → {text['head'] or '–'}"
             lines.append(f"{metric['label']} {sides} {text['change']}")
-        yield row["id"], title_of(row["groups"][0]), lines
+        places = row.get("causes", {}).get("places", [])
+        lines += ["{where} in {function}: {effect}. {remark}".format_map(each) for each in places]
+        yield readable(row["id"]), title_of(row["groups"][0]), lines
 
 
 def _row(report: Report, row: Row, result: Result, measured: Measurement | None, dots: int) -> Data:
@@ -97,9 +121,11 @@ def _row(report: Report, row: Row, result: Result, measured: Measurement | None,
         "notes": [_text(note) for note in notes],
         "metrics": [_metric(report, result, each, measured, dots) for each in figures],
     }
-    if result.explanation:
-        data["causes"] = _causes(result.explanation, result)
-    if measured and (boxes := flame_graph(measured.stacks)):
+    if (shown_as := readable(data["name"])) != data["name"]:
+        data |= {"name": shown_as, "escaped": data["name"]}
+    places = result.explanation.places if result.explanation else ()
+    culprits = {frame_name(p.file, p.function) for p in places if p.metric == "time"}
+    if measured and (boxes := flame_graph(measured.stacks, culprits)):
         data["flame"] = boxes
     return data
 
@@ -123,13 +149,25 @@ def _metric(
         "head": metric.head,
         "ratio": metric.ratio,
         "interval": metric.interval,
+        "badness": _badness(metric),
         # A parity rule is judged against its own limit, which its note states.
         "threshold": None if result.parity else threshold_of(thresholds, result.id, figure.metric),
-        "samples": plot_samples(measured, figure.metric, metric.unit, dots) if measured else None,
+        "samples": plot_samples(measured, figure.metric, metric, dots) if measured else None,
     }
 
 
+def _badness(metric: Metric) -> float | None:
+    """How far it went the wrong way, as the logarithm of a factor. It is negative for a gain."""
+    if not metric.has_verdict:
+        return None
+    size = min(math.log(metric.magnitude), _UNBOUNDED)
+    if metric.verdict in ("worse", "better"):
+        return size if metric.verdict == "worse" else -size
+    return 0 if metric.better is None else size if went_wrong_way(metric) else -size
+
+
 def _failure(fault: Fault, result: Result, logs: LogReader) -> Data:
+    on_base = result.base_failure
     return {
         "title": fault.title,
         "message": fault.message,
@@ -137,53 +175,9 @@ def _failure(fault: Fault, result: Result, logs: LogReader) -> Data:
         "source": fault.source,
         "amounts": fault.amounts,
         "advice": fault.advice if result.status == "new_failure" else "",
-        "logName": _text(fault.log),
-        "log": logs.include(fault.log),
+        "log": logs.include(fault.log, result.failure),
+        "baseLog": logs.include(on_base.log, on_base) if on_base else None,
     }
-
-
-def _causes(explanation: Explanation, result: Result) -> Data:
-    places = [
-        {
-            "where": _text(f"{place.file}:{place.line}"),
-            "function": _text(place.function),
-            "added": f"{'−' if place.added < 0 else '+'}"
-            + format_value(abs(place.added), unit_of(place.metric)),
-            "metric": label(place.metric),
-            "share": min(max(place.share, 0), 1),
-            "changed": _CHANGED[place.changed],
-            "remark": _text(place.remark or ""),
-        }
-        for place in explanation.places[:_MOST_CAUSES]
-    ]
-    counts = [
-        {
-            "name": _text(count.name),
-            "base": format_value(count.base, ""),
-            "head": format_value(count.head, ""),
-            "where": _text(count.location or ""),
-        }
-        for count in explanation.counts[:_MOST_CAUSES]
-    ]
-    kernels = [
-        {
-            "name": _text(kernel.name),
-            "base": _launched(kernel.base, kernel.base_launches),
-            "head": _launched(kernel.head, kernel.head_launches),
-            "where": _text(kernel.location or ""),
-        }
-        for kernel in explanation.kernels[:_MOST_CAUSES]
-    ]
-    notes = [_text(explanation.note)] if explanation.note else []
-    if not (places or notes) and result.status != "new_failure":
-        notes.append("The profile shows no clear cause.")
-    if explanation.ran_changed_code is False:
-        notes.append("It ran no Python line that this change touched.")
-    return {"places": places, "counts": counts, "kernels": kernels, "notes": notes}
-
-
-def _launched(seconds: float, launches: float) -> str:
-    return f"{format_value(seconds, 's')}, launched {launches:,.4g}×" if launches else "–"
 
 
 def _text(text: str) -> str:
