@@ -94,6 +94,8 @@ CASES = {
         f"        hidden = (hidden.repeat(1, 8).T @ x.repeat(1, 8))[0, :64]{MARK}\n{_NORMALISE}",
     ),
 }
+# Confirming a first call takes up to two dozen cold compilations, and adds nothing to a cause.
+_CONFIG = '[[overrides]]\npattern = "*"\nfirst_call = "1000%"\n'
 _ENTRY = "def run(model, batch, phase):\n    {first}\n    return model(batch, phase)\n"
 _SUITE = """\
 import itertools, torch
@@ -127,6 +129,7 @@ def create(repo: Path, case: Case, backend: str) -> tuple[str, int]:
     repo.mkdir(parents=True)
     git(repo, "init", "--initial-branch=main")
     others = {
+        "drperf.toml": _CONFIG,
         "pkg/__init__.py": "",
         "pkg/entry.py": _ENTRY.format(first="assert len(batch) > 0"),
         "benchmarks/test_it.py": _SUITE.format(backend=backend),

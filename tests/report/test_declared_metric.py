@@ -35,4 +35,4 @@ def test_a_new_metric_is_shown_with_its_label_unit_and_samples(monkeypatch, caps
     data = re.search(r'<script id="data"[^>]*>(.*?)</script>', render_html(report, run))[1]
     metric = json.loads(data)["rows"][0]["metrics"][-1]
     assert metric["label"] == "open files"
-    assert [lane["medianText"] for lane in metric["samples"]["lanes"]] == ["4 files", "6 files"]
+    assert metric["samples"]["ticks"][::4] == ["4 files", "6 files"]

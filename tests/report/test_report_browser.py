@@ -15,7 +15,7 @@ from drperf.model import Count, Failure, Measurement, Stack, ValueSamples
 from drperf.report.files import write_report
 
 pytestmark = [
-    pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs Chromium on PATH"),
+    pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH"),
     pytest.mark.xdist_group("browser"),
 ]
 

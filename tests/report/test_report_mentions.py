@@ -35,7 +35,7 @@ def printed(result, capsys):
 
 
 def header(result):
-    return re.search(r"<header>.*</header>", render_html(result), re.S)[0]
+    return re.search(r'<header>.*<section id="all"', render_html(result), re.S)[0]
 
 
 @pytest.mark.parametrize(

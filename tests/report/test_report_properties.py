@@ -58,7 +58,10 @@ class Elements(HTMLParser):
         self.feed(page)
 
     def handle_starttag(self, tag, attributes):
-        self.seen.append((tag, attributes))
+        # A link to a row has its id, in which nothing may be left that could act.
+        self.seen.append(
+            (tag, [(k, re.sub(r"^#row=[\w%/.~-]*$", "", v or "")) for k, v in attributes])
+        )
 
     def handle_endtag(self, tag):
         self.seen.append(tag)

@@ -108,7 +108,7 @@ class Benchmark(Record):
     parity: ParityRule | None = None
     """The rule that this row stands for, with full ids."""
     explanation: Explanation | None = None
-    """For a flagged benchmark."""
+    """For a flagged benchmark, or one that `torch.compile` treats differently on head."""
 
     @property
     def logs(self) -> list[str]:

@@ -78,14 +78,15 @@ def unexplained(flagged: Sequence[Result], name: Callable[[str], str]) -> tuple[
             names=tuple(name(result.id) for result in results[:_MOST_NAMES]),
             count=len(results),
             reason=reason,
-            counts=() if (why := results[0].explanation) and why.places else _counts(results[0]),
-            note=_why_not(why) if why and reason == _NOT_PROFILED else "",
+            counts=_counts(results[0]),
+            note=_why_not(results[0].explanation) if reason == _NOT_PROFILED else "",
         )
         for reason, results in groups.items()
     )
 
 
-def _why_not(why: Explanation) -> str:
+def _why_not(why: Explanation | None) -> str:
+    assert why
     note = one_line(why.note or "", 250).rstrip(".")
     return f"{note}. Its output is in `{why.log}`." if why.log else f"{note}."
 
@@ -112,7 +113,6 @@ def _importance(entries: Sequence[tuple[Result, Place]]) -> tuple[bool, float]:
 def _cause(entries: Sequence[tuple[Result, Place]], name: Callable[[str], str]) -> Cause:
     worst, place = entries[0]
     names = list(dict.fromkeys(name(result.id) for result, _ in entries))
-    leads = bool(worst.explanation and worst.explanation.places[0] == place)
     return Cause(
         location=f"{place.file}:{place.line}",
         function=place.function,
@@ -122,13 +122,18 @@ def _cause(entries: Sequence[tuple[Result, Place]], name: Callable[[str], str]) 
         count=len(names),
         kind=place.kind or "",
         remarks=tuple(dict.fromkeys(each.remark for _, each in entries if each.remark))[:1],
-        counts=_counts(worst) if leads else (),
+        counts=_counts(worst, place),
     )
 
 
-def _counts(result: Result) -> tuple[tuple[str, str], ...]:
+def _counts(result: Result, under: Place | None = None) -> tuple[tuple[str, str], ...]:
+    """They go under the first place, but those of `torch.compile` under the first of its own."""
     if (why := result.explanation) is None:
         return ()
+    first = next(iter(why.places), None)
+    of_compile = next((place for place in why.places if place.kind), first)
+    kept = tuple(c for c in why.counts if under == (first if c.per_call else of_compile))
+    why = why.model_copy(update={"counts": kept, "kernels": why.kernels if under == first else ()})
     kernels = [(_describe_kernel(each), each.location or "") for each in why.kernels[:_MOST_COUNTS]]
     # What is compiled, waits and copies say more than a kernel does. Other counts say less.
     telling, others = list[tuple[str, str]](), list[tuple[str, str]]()
