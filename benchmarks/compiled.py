@@ -95,7 +95,7 @@ CASES = {
     ),
 }
 # Confirming a first call takes up to two dozen cold compilations, and adds nothing to a cause.
-_CONFIG = '[[overrides]]\npattern = "*"\nfirst_call = "1000%"\n'
+_CONFIG = '[[overrides]]\nfirst-call = "1000%"\n'
 _ENTRY = "def run(model, batch, phase):\n    {first}\n    return model(batch, phase)\n"
 _SUITE = """\
 import itertools, torch

@@ -16,7 +16,8 @@ function code(text) {
 
 // Words between backticks become code.
 function prose(text) {
-  return text.split("`").map((part, index) => (index % 2 ? code(part) : part));
+  const parts = text.split("`");
+  return parts.length % 2 ? parts.map((part, index) => (index % 2 ? code(part) : part)) : [text];
 }
 
 function byId(id) {

@@ -55,7 +55,7 @@ class Elements(HTMLParser):
     def __init__(self, page):
         super().__init__()
         self.seen = []
-        self.feed(page)
+        self.feed(re.sub("</?code>", "", page))  # which backticks may give
 
     def handle_starttag(self, tag, attributes):
         # A link to a row has its id, in which nothing may be left that could act.
