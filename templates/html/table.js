@@ -46,6 +46,15 @@ function drawRow(row) {
     showDetails(row);
     writeAddress(view);
   });
+  // Followed here, it keeps the filter and the order. Copied, it leads to the row alone.
+  link.addEventListener("click", (event) => {
+    if (hasModifier(event) || event.shiftKey) return;
+    event.preventDefault();
+    view.open.add(row.key);
+    view.row = row.key;
+    showDetails(row);
+    writeAddress(view);
+  });
   bodies.set(row, body);
   return body;
 }
@@ -73,7 +82,7 @@ function draw() {
     "option", "", `${number(page * PAGE + 1)} to ${number(Math.min((page + 1) * PAGE, matching.length))}`,
   )));
   pageChoice.selectedIndex = view.page;
-  byId("paging").hidden = pages === 1;
+  byId("paging").hidden = pageChoice.parentNode.hidden = pages === 1;
   byId("previous").disabled = view.page === 0;
   byId("next").disabled = view.page === pages - 1;
   const part = matching.length < data.rows.length ? `${number(matching.length)} of ` : "";
@@ -155,15 +164,14 @@ data.metrics.forEach(([, label]) => metricChoice.append(element("option", "", la
 byId("axis").append(changeAxis());
 byId("previous").addEventListener("click", () => goTo((view.page - 1) * PAGE));
 byId("next").addEventListener("click", () => goTo((view.page + 1) * PAGE));
-pageChoice.addEventListener("change", () => {
-  change({ page: pageChoice.selectedIndex });
-  byId("all").scrollIntoView();
-});
+pageChoice.addEventListener("change", () => change({ page: pageChoice.selectedIndex }));
 filter.addEventListener("input", () => change({ filter: filter.value }));
 metricChoice.addEventListener("change", () => change({ metric: data.metrics[metricChoice.selectedIndex - 1]?.[0] ?? null }));
 document.addEventListener("keydown", onKey);
 // A link to where the address already points changes nothing in it, and must still go there.
-document.addEventListener("click", ({ target }) => target.closest("a")?.href === location.href && followAddress());
+document.addEventListener("click", ({ target, defaultPrevented }) => {
+  if (!defaultPrevented && target.closest("a")?.href === location.href) followAddress();
+});
 addEventListener("hashchange", followAddress);
 document.documentElement.classList.add("ready");
 followAddress();

@@ -189,3 +189,31 @@ def test_a_helper_is_blamed_for_what_the_caller_waits_for(tmp_path, caller, help
     assert [(place.file, bool(place.remark)) for place in found.places] == expected
     assert found.places[0].added == pytest.approx(10)
     assert found.places[0].function in slower(found.stacks)[0]
+
+
+def test_beside_an_idle_thread_unchanged_work_is_named_and_a_helpers_noise_is_grey(tmp_path):
+    base, head = (
+        traces(timed("a.py", 1), timed("b.py", 1)),
+        traces(timed("a.py", 5), timed("b.py", 2)),
+    )
+    time = Metric(unit="s", base=1, head=5)
+    found = blame_slowdown(three_files(tmp_path, {}), [(base, head)], time, had_helpers=True)
+    assert [place.function for place in found.places] == ["outer"]
+    assert slower(found.stacks) == (["outer"], ["outer"])
+
+
+def test_a_helpers_wait_counts_where_an_edit_reaches_it(tmp_path):
+    code = "def read():\n    delay = {}\n    sleep(delay)\n    queue.get()\n"
+
+    def waiting(on_sleep, on_queue):
+        root, function = chain(("a.py", 1, 0))
+        waits = {3: on_sleep, 4: on_queue}
+        return traces(chain(), [root, function.model_copy(update={"lines": waits, "waits": waits})])
+
+    edited, time = (
+        sources(tmp_path, code.format(1), code.format(5)),
+        Metric(unit="s", base=1, head=5),
+    )
+    for head, expected in ((waiting(5, 1), [2]), (waiting(1, 5), [])):
+        found = blame_slowdown(edited, [(waiting(1, 1), head)], time, had_helpers=True)
+        assert [place.line for place in found.places] == expected

@@ -4,7 +4,7 @@ import pytest
 
 from drperf.explain.compiled import CompileChanges, compare_compiled
 from drperf.explain.sources import Key, Sources
-from drperf.explain.traces import CompileEvent
+from drperf.explain.traces import Compiled, CompileEvent
 from drperf.judge.cautions import worth_a_caution
 from drperf.measure.plan.attempts import Profile
 from drperf.measure.plan.compiling import with_compile_changes
@@ -30,15 +30,20 @@ def event(kind, line=None, **fields):
     return CompileEvent(**{"kind": kind, "entry": ("a.py", 4), "lines": lines} | fields)
 
 
-GRAPH, BREAK = event("graph"), event("break", 6, reason="item")
+GRAPH, BREAK, REST = event("graph", operations=2), event("break", 6, reason="item"), event("other")
 
 
 @pytest.fixture
 def compare(tmp_path):
-    def compare(base, head, edit=("", "")):
+    def compare(base, head, edit=("", ""), earlier=((), ())):
         write(tmp_path, {"base/a.py": CODE, "head/a.py": CODE.replace(*edit)})
         sources = Sources(tmp_path / "base", tmp_path / "head", ["a.py"])
-        return compare_compiled(sources, base, head)
+        # torch compiles the rest of a function anew after each break.
+        records = (
+            Compiled(own=[*own, *(REST for e in own if e.kind == "break")], others=others)
+            for own, others in zip((base, head), earlier, strict=True)
+        )
+        return compare_compiled(sources, *records)
 
     return compare
 
@@ -83,10 +88,47 @@ def test_any_change_in_the_number_of_kernels_is_counted(compare, kernels, expect
 
 
 def test_a_mended_break_is_no_finding(compare):
-    inner = event("graph", entry=("a.py", 1))
-    assert (
-        named(compare([GRAPH, inner, BREAK], [GRAPH], ('head")', 'head", fullgraph=True)'))) == []
-    )
+    inner = event("graph", entry=("a.py", 1), operations=2)
+    whole, edit = event("graph", operations=4), ('head")', 'head", fullgraph=True)')
+    assert named(compare([GRAPH, inner, BREAK], [whole], edit)) == []
+
+
+def test_fewer_breaks_for_another_reason_are_no_finding(compare):
+    one = event("break", 6, reason="tolist")
+    assert named(compare([GRAPH, BREAK, event("break", 5, reason="item")], [GRAPH, one])) == []
+
+
+def test_a_second_break_on_one_line_or_by_another_way_to_it_is_new(compare):
+    for again in ({"column": 9}, {"lines": (("a.py", 3), ("a.py", 6))}):
+        changes = compare([GRAPH, BREAK], [GRAPH, BREAK, BREAK.model_copy(update=again)])
+        assert named(changes) == [("graph_break", 6)]
+
+
+def test_only_a_function_that_is_still_there_and_still_not_compiled_falls_back(compare):
+    outer = event("graph", entry=("a.py", 1), operations=2)
+    assert named(compare([outer], [outer], ("step", "train_step"))) == []
+    assert named(compare([GRAPH], [outer], ("reduce-overhead", "default"))) == []
+    assert named(compare([outer], [], earlier=([], [outer]))) == []  # now on import
+    removed = ('torch.compile(step, mode="reduce-overhead")', "step")
+    assert named(compare([outer, GRAPH], [GRAPH], removed)) == [("eager_fallback", 7)]
+
+
+def test_a_later_parameter_gets_a_caution_for_recompiling_but_none_for_an_old_break(compare):
+    before = [GRAPH, BREAK, REST]
+    changes = compare([], [event("recompilation"), BREAK], earlier=(before, before))
+    assert [place.kind for place in worth_a_caution(explained([changes]))] == ["recompilation"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("    size = 8", '    """Use torch.compile(step)."""\n    size = 8'),
+        ("reduce-", "max-autotune"),
+    ],
+)
+def test_a_break_is_not_put_down_to_words_or_to_a_setting_that_cannot_cause_it(compare, edit):
+    line = 6 + edit[1].count("\n")
+    assert named(compare([GRAPH], [GRAPH, event("break", line)], edit)) == [("graph_break", line)]
 
 
 def explained(pairs, *traced, ran=None):
@@ -124,6 +166,13 @@ def test_what_torch_adds_to_the_calling_line_is_not_an_edited_callers_doing(comp
     for added, lines in ((1e-5, [5]), (1e-3, [2, 5])):
         why = explained([changes], caller.model_copy(update={"added": added}))
         assert [place.line for place in why.places] == lines
+
+
+def test_a_dear_line_in_the_same_function_comes_before_a_cheap_break(compare):
+    changes = compare([GRAPH], [GRAPH, BREAK])
+    for line, expected in ((4, [(4, 0.9), (6, 0.1)]), (5, [(6, 1)])):
+        dear = elsewhere(0.9).model_copy(update={"file": "a.py", "line": line, "function": "model"})
+        assert [(p.line, round(p.share, 2)) for p in explained([changes], dear).places] == expected
 
 
 def test_a_break_in_a_function_that_the_benchmark_never_runs_is_not_its_cause(compare):

@@ -127,6 +127,7 @@ def test_profiling_compiles_nothing(found):
     assert [(count.base, count.head) for count in timed] == [(0, 1), (1, 2)]
     assert any("run (branch.py)" in stack.frames for stack in profiles["branch"].stacks)
     assert profiles["heavier"].explanation.ran_changed_code
+    assert profiles["heavier"].compile_changes == ((), ())  # its workers had profiled the other
 
 
 @pytest.mark.parametrize("name", ["branch", "guard", "limit", "cpu"])

@@ -163,6 +163,12 @@ def test_the_address_keeps_the_view(visit):
 
 
 def test_each_row_has_a_link_that_leads_to_it_from_any_view(visit):
+    page = visit("#q=op&sort=-change")
+    page.click(".link")
+    assert (opened(page), page.ask("location.hash")[:22]) == (
+        ["op[1987]"],
+        "#q=op&sort=-change&row",
+    )
     page = visit("#page=10")
     link, name = page.each(".link", "e.hash")[-1], names(page)[-1]
     page = visit(f"{link}&q=nothing&show=regressed&sort=-name")
@@ -244,7 +250,7 @@ def test_everything_works_by_keyboard(visit):
     assert page.each(".flame button:not([hidden])", "e.style.width") == ["100%"] * 5
     page.press("Escape", "Tab")
     assert (page.each(".flame [hidden]"), page.ask(FOCUSED)) == ([], "test_cache")
-    page.press("/", *["Tab"] * 8, "Enter")
+    page.press("/", *["Tab"] * 9, "Enter")
     assert (page.ask(FOCUSED), names(page)[0]) == ("Benchmark", "attention")
 
 

@@ -62,7 +62,7 @@ def call_tree(
                 node.calls += function.calls / len(traces)
             for line, seconds in function.lines.items():
                 waited = 0 if waits == "all" else function.waits.get(line, 0)
-                if waited and waits == "edited" and sources.is_edited(side, key, line):
+                if waited and waits == "edited" and sources.is_reached(side, key, line):
                     waited = 0
                 node.lines[line] += max(0, seconds - waited) / len(traces)
             nodes.append(node)

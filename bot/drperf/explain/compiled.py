@@ -2,23 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from drperf.explain.compile_culprits import Culprits
 from drperf.explain.sources import Key, Sources
-from drperf.explain.traces import CompileEvent, Line
+from drperf.explain.traces import Compiled, CompileEvent, Line
 from drperf.model import Count, Place, Side
 from drperf.text import one_line, plural
 from drperf.units import format_seconds
 
 Events = Sequence[CompileEvent]
 
-GRAPHS = "compiled graphs"
-_BREAKS, _GRAPHS = ("break", "skip"), ("graph", "recompilation")
-_ABOUT_COMPILING = re.compile(
-    r"(?<!re\.)\bcompiler?\b|_dynamo|_inductor|cudagraph|reduce-overhead|max-autotune"
-    r"|\b(dynamic|fullgraph|backend)\s*="
-)
+_GRAPHS = ("graph", "recompilation")
+_SIDES: tuple[Side, Side] = ("base", "head")
 _LONGEST_REASON = 160
 
 
@@ -35,16 +32,18 @@ class CompileChanges(NamedTuple):
     counts: tuple[Count, ...] = ()
 
 
-def compare_compiled(sources: Sources, base: Events, head: Events) -> CompileChanges:
+def compare_compiled(sources: Sources, base: Compiled, head: Compiled) -> CompileChanges:
     comparison = _Comparison(sources, base, head)
     return CompileChanges(comparison.findings(), tuple(comparison.counts()))
 
 
 class _Comparison:
-    def __init__(self, sources: Sources, base: Events, head: Events) -> None:
-        self._sources, self._base, self._head = sources, base, head
-        self._settings = sources.edits_about(_ABOUT_COMPILING)  # edited lines
-        self._breaks = self._new(_breaks_among(base), _breaks_among(head))
+    def __init__(self, sources: Sources, base: Compiled, head: Compiled) -> None:
+        self._sources, self._base, self._head = sources, base.own, head.own
+        # What a side did for another benchmark, or on import, is not new when it does it again.
+        self._all_base, self._all_head = (*base.others, *base.own), (*head.others, *head.own)
+        self._culprits = Culprits(sources)
+        self._breaks = self._new_breaks()
         self._recompilations = self._new_recompilations()
 
     def findings(self) -> tuple[Finding, ...]:
@@ -55,14 +54,17 @@ class _Comparison:
             if entry not in told:
                 text = f"{self._cost(events)} The guard that failed: {_quoted(_typical(events))}."
                 found += self._finding("recompilation", _typical(events), text, events)
-        return tuple(found or self._by_totals())
+        one_a_line: dict[tuple[str, int], Finding] = {}
+        for each in found or self._by_totals():
+            one_a_line.setdefault((each.place.file, each.place.line), each)
+        return tuple(one_a_line.values())
 
     def counts(self) -> Iterator[Count]:
         breaks = (len(_breaks_among(events)) for events in (self._base, self._head))
         guards = [_typical(events) for events in self._recompilations.values()]
         for name, (base, head), examples in (
             ("graph breaks", breaks, self._breaks),
-            (GRAPHS, self._totals(*_GRAPHS), []),
+            ("compiled graphs", self._totals(*_GRAPHS), []),
             ("recompilations", self._totals("recompilation"), guards),
             ("CUDA graphs", self._totals("cuda_graphs"), []),
             ("generated kernels", self._totals("kernels"), []),
@@ -72,7 +74,7 @@ class _Comparison:
                 yield Count(name=name, base=base, head=head, location=location, per_call=False)
 
     def _graph_breaks(self) -> Iterator[Finding]:
-        given_up = self._new(*(_of(events, "skip") for events in (self._base, self._head)))
+        given_up = self._new(lambda events: _distinct(_of(events, "skip")))
         places = {event.lines[-1:] for event in given_up}
         for event in (*given_up, *(e for e in self._breaks if e.lines[-1:] not in places)):
             text = f"torch's reason: {_quoted(event)}."
@@ -97,7 +99,7 @@ class _Comparison:
             yield from self._finding("eager_fallback", event, text)
 
     def _lost_cuda_graphs(self) -> Iterator[Finding]:
-        skips = self._new(*(_of(events, "no_cuda_graph") for events in (self._base, self._head)))
+        skips = self._new(lambda events: _distinct(_of(events, "no_cuda_graph")))
         before, after = self._totals("cuda_graphs")
         if skips:
             yield from self._finding(
@@ -112,16 +114,10 @@ class _Comparison:
         """Where torch gives no reason."""
         before, after = (_of(events, "graph") for events in (self._base, self._head))
         kernels = self._totals("kernels")
-        entries = {self._key("head", event.entry) for event in self._head}
-        # An inner function that is now inlined, after a mended break, is still compiled.
-        lost = [e for e in before if self._key("base", e.entry) not in entries]
-        if lost and (not after or self._settings):
-            key = self._key("base", lost[0].entry)
-            entry = (key.file, self._sources.first_line(key)) if key else None
-            event = CompileEvent(kind="other", entry=entry)
-            if not after or len(_breaks_among(self._base)) <= len(_breaks_among(self._head)):
-                text = f"Base compiles {self._name(event)}, and head runs it eagerly."
-                yield from self._finding("eager_fallback", event, text)
+        if lost := self._no_longer_compiled():
+            event = CompileEvent(kind="other", entry=lost[0])
+            text = f"Base compiles {self._name(event)}, and head runs it eagerly."
+            yield from self._finding("eager_fallback", event, text)
         elif len(after) > len(before):
             known = {self._key("base", event.entry) for event in before}
             new = [e for e in after if self._key("head", e.entry) not in known] or after
@@ -135,12 +131,12 @@ class _Comparison:
         self, kind: str, event: CompileEvent, text: str, compilations: Events = ()
     ) -> Iterator[Finding]:
         """None if no line of the project has to do with it."""
-        if (line := self._culprit(event)) is None:
+        if (line := self._culprits.line_for(kind, event)) is None:
             return
         if event.lines and line != event.lines[-1]:
             text += f" torch meets it at `{_at(event.lines[-1])}`."
         key = self._sources.key("head", *line)
-        is_edited = line in self._settings
+        is_edited = line in self._culprits.settings
         place = Place(
             metric="time",
             file=key.file,
@@ -158,41 +154,45 @@ class _Comparison:
             caller = self._key("head", event.callers[-1] if event.callers else None)
             yield Finding(place, self._key("head", event.entry), caller)
 
-    def _culprit(self, event: CompileEvent) -> Line | None:
-        """The line that torch names, unless the change is elsewhere on the way to it."""
-        sources = self._sources
-        stack = [*event.callers, *event.lines][::-1]
-        near = [*filter(None, [event.entry]), *stack]
-        keys = {line: sources.key("head", *line) for line in near}
-        edited = [line for line in near if sources.changed(keys[line]) == "function"]
-        affected = [line for line in stack if sources.is_affected(keys[line], line[1])]
-        files = {file for file, _ in near}
-        settings = sorted(self._settings, key=lambda line: line[0] not in files)
-        candidates = [
-            *(line for line in event.lines[-1:] if line in affected),
-            *(line for line in settings if sources.key("head", *line) in keys.values()),
-            *(line for line in event.lines[-1:] if line in edited),
-            *affected,
-            *settings,
-            *event.lines[-1:],
-            *((line[0], n) for line in edited for n in sources.changed_lines(keys[line])),
-            *near,
-        ]
-        return next(iter(candidates), None)
+    def _no_longer_compiled(self) -> list[Line | None]:
+        """Where each starts at head. One that is renamed, or now inlined, is not among them."""
+        before = {self._key("base", event.entry) for event in self._all_base}
+        after = {self._key("head", event.entry) for event in self._all_head}
+        sizes = [sum(e.operations for e in events) for events in (self._base, self._head)]
+        lost: list[Line | None] = []
+        for event in _of(self._base, "graph"):
+            key = self._key("base", event.entry)
+            has_gone = key not in after and sizes[0] - sizes[1] >= event.operations / 2
+            if has_gone and (not key or self._sources.exists(key)):
+                lost.append((key.file, self._sources.first_line(key)) if key else None)
+        has_successor = any(self._key("head", e.entry) not in before for e in self._head if e.entry)
+        is_meant = self._culprits.settings or not self._head  # or else it is just not called
+        return lost if is_meant and not has_successor else []
 
-    def _new(self, base: Events, head: Events) -> list[CompileEvent]:
-        """As many of `head` as it has more of a reason. Those on lines that base has are old."""
+    def _new_breaks(self) -> list[CompileEvent]:
+        """None where a function has fewer than it had, or where as many frames are compiled."""
+        before, after = (
+            Counter(self._key(side, event.entry) for event in _breaks_among(events))
+            for side, events in zip(_SIDES, (self._all_base, self._all_head), strict=True)
+        )
+        frames = {len(_of(events, "graph", "other")) for events in (self._all_base, self._all_head)}
+        new = self._new(_breaks_among) if len(frames) > 1 else []
+        return [event for event in new if self._key("head", event.entry) in after - before]
+
+    def _new(self, chosen: Callable[[Events], Events]) -> list[CompileEvent]:
+        """As many of head's as it has more of a reason. Those on lines that base has are old."""
+        base, head = chosen(self._all_base), chosen(self._all_head)
         excess = Counter(map(_reason, head)) - Counter(map(_reason, base))
-        texts = {self._text("base", event) for event in base}
+        texts = {self._texts("base", event) for event in base}
         functions = {self._key("base", _last(event)) for event in base}
 
         def age(event: CompileEvent) -> tuple[bool, bool]:
-            return self._text("head", event) in texts, self._key("head", _last(event)) in functions
+            return self._texts("head", event) in texts, self._key("head", _last(event)) in functions
 
-        new = []
+        new, own = [], set(map(_place, self._head))
         for event in sorted(head, key=age):
             excess[_reason(event)] -= 1
-            new += [event] if excess[_reason(event)] >= 0 else []
+            new += [event] if excess[_reason(event)] >= 0 and _place(event) in own else []
         return new
 
     def _new_recompilations(self) -> dict[Key | None, list[CompileEvent]]:
@@ -224,8 +224,8 @@ class _Comparison:
     def _key(self, side: Side, line: Line | None) -> Key | None:
         return self._sources.key(side, *line) if line else None
 
-    def _text(self, side: Side, event: CompileEvent) -> str:
-        return self._sources.text(side, *line) if (line := _last(event)) else ""
+    def _texts(self, side: Side, event: CompileEvent) -> tuple[str, ...]:
+        return tuple(self._sources.text(side, *line) for line in event.lines)
 
     def _name(self, event: CompileEvent) -> str:
         key = self._key("head", event.entry)
@@ -237,11 +237,19 @@ def _of(events: Events, *kinds: str) -> list[CompileEvent]:
 
 
 def _breaks_among(events: Events) -> list[CompileEvent]:
-    """torch meets a break again in each version of a function, and in each caller."""
-    distinct: dict[object, CompileEvent] = {}
-    for event in _of(events, *_BREAKS):
-        distinct.setdefault(_last(event) or event.reason, event)
-    return list(distinct.values())
+    """After giving a function up, torch may meet the same break in what that calls."""
+    skips = _distinct(_of(events, "skip"))
+    given_up = {_last(event) for event in skips}
+    return [*skips, *(e for e in _distinct(_of(events, "break")) if _last(e) not in given_up)]
+
+
+def _distinct(events: Events) -> list[CompileEvent]:
+    """torch meets one again in each version of a function."""
+    return list({_place(event): event for event in events}.values())
+
+
+def _place(event: CompileEvent) -> object:
+    return event.lines or event.reason, event.column
 
 
 def _typical(events: Events) -> CompileEvent:

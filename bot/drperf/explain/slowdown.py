@@ -1,9 +1,9 @@
 """The lines behind a slowdown, in the calling thread or in the helpers that it waits for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from drperf.explain.call_trees import Waits, call_tree
+from drperf.explain.call_trees import Path, Waits, call_tree
 from drperf.explain.ranking import in_order
 from drperf.explain.sources import Key, Sources
 from drperf.explain.stacks import stacks_of
@@ -40,49 +40,62 @@ def blame_slowdown(
     """Each round has base's traces, then head's. `uncompiled` calls are not what was measured."""
     slowdown = (time.head or 0) - (time.base or 0)
     least = slowdown if uncompiled else slowdown / 2
-    own, working = _of_caller(sources, rounds, "all"), None
+    own = _of_caller(sources, rounds, "all")
+    working = _of_caller(sources, rounds, "none") if had_helpers else own
     helpers = {
         THREADS: _of_helpers(sources, [(b.threads, h.threads) for b, h in rounds]),
         PROCESSES: _of_helpers(sources, [(b.processes, h.processes) for b, h in rounds]),
     }
-    # An unchanged line may only be waiting for a helper.
-    shares = own.shares(least)
-    if uncompiled:  # whose noise can dwarf the slowdown
-        clear = _clear_growth(own, contested=True)
-        shares = {key: share for key, share in shares.items() if key in clear}
-    found = own.places(shares, slowdown)
-    places = [place for place in found if place.changed == "function" or not had_helpers]
+
+    def places_in(blame: TimeBlame, least: float) -> tuple[Place, ...]:
+        shares = blame.shares(least)
+        # Uncompiled calls have a noise of their own, which can dwarf the slowdown.
+        clear = _clear_growth(blame, contested=True) if uncompiled else shares
+        return blame.places({key: share for key, share in shares.items() if key in clear}, slowdown)
+
+    # An unchanged line may only be waiting for a helper, so it answers for its work alone.
+    places = [place for place in places_in(own, least) if place.changed == "function"]
+    places += (place for place in places_in(working, least) if place.changed != "function")
     grown = {name: _clear_growth(each, contested=bool(places)) for name, each in helpers.items()}
-    if in_helpers := sum(seconds for each in grown.values() for seconds in each.values()):
-        without_waits = _of_caller(sources, rounds, "none")
-        # Several may share the work, and what the caller does not wait for costs it nothing.
-        waiting = slowdown - max(0, without_waits.traced)
-        if waiting >= _WORTH_ASKING_HELPERS * slowdown and in_helpers >= _ENOUGH_WORK * waiting:
-            working, scale = without_waits, waiting / in_helpers / max(slowdown, 1e-12)
-            places = list(working.places(working.shares(slowdown), slowdown))
-            for name, added in grown.items():
-                found = helpers[name].places({k: s * scale for k, s in added.items()}, slowdown)
-                places += (place.model_copy(update={"remark": _REMARKS[name]}) for place in found)
+    in_helpers = sum(seconds for each in grown.values() for seconds in each.values())
+    # Several may share the work, and what the caller does not wait for costs it nothing.
+    waiting = slowdown - max(0, working.traced)
+    of_helpers: dict[str, tuple[Place, ...]] = {}
+    if waiting > max(_WORTH_ASKING_HELPERS * slowdown, 0) and in_helpers >= _ENOUGH_WORK * waiting:
+        places = list(places_in(working, slowdown))
+        for name, added in grown.items():
+            shares = {key: s / in_helpers * waiting / slowdown for key, s in added.items()}
+            of_helpers[name] = found = helpers[name].places(shares, slowdown)
+            places += (place.model_copy(update={"remark": _REMARKS[name]}) for place in found)
     named = in_order(places)
     culprits = {Key(place.file, place.function) for place in named}
-    # Beside helpers, a longer wait is no function's own doing unless that has been named.
-    blames = [
-        {
-            path: s
-            for path, s in blame.items()
-            if not had_helpers or culprits.intersection(path[-1:])
-        }
-        for blame in (working or own).blames
+    blames = [  # a longer wait is coloured only where it has been named
+        work if of_helpers else work | _within(culprits, everything)
+        for work, everything in zip(working.blames, own.blames, strict=True)
     ]
     stacks = stacks_of(own, blames, time.base or 0, slowdown, culprits)
     for name, helper in helpers.items():
-        ((base, head),), (blame,) = helper.rounds, helper.blames
-        if base.total or head.total:
-            blame = {path: s for path, s in blame.items() if path and path[-1] in grown[name]}
-            more = max(0, helper.traced) if blame or not base.total else 0
-            stacks += stacks_of(helper, [blame], base.total, more, culprits, under=name)
+        stacks += _helpers_stacks(helper, name, of_helpers.get(name, ()), own, time)
     ran = own.ran.union(*(helper.ran for helper in helpers.values()))
     return Blamed(named, tuple(stacks), frozenset(ran))
+
+
+def _within(functions: Collection[Key], blame: Mapping[Path, float]) -> dict[Path, float]:
+    return {path: seconds for path, seconds in blame.items() if path and path[-1] in functions}
+
+
+def _helpers_stacks(
+    helper: TimeBlame, name: str, named: Sequence[Place], caller: TimeBlame, time: Metric
+) -> list[Stack]:
+    """With no rounds to tell noise by, they differ only by what has been named."""
+    ((base, head),), (blame,) = helper.rounds, helper.blames
+    if not (base.total or head.total):
+        return []
+    untraced = min(1, (time.base or 0) / (caller.rounds[-1][0].total or 1))
+    added = sum(place.added for place in named) if base.total else untraced * head.total
+    culprits = {Key(place.file, place.function) for place in named}
+    blames = [_within(culprits, blame)]
+    return stacks_of(helper, blames, untraced * base.total, added, culprits, under=name)
 
 
 def _of_caller(

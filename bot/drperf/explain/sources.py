@@ -85,15 +85,16 @@ class Sources:
         offsets = (min(offset, len(new) - 1) for span in spans for offset in span)
         return [after.first + i for i in offsets if new[i] and not new[i].startswith("#")]
 
-    def is_edited(self, side: Side, key: Key, line: int) -> bool:
-        """Whether a line of a function is in that side's version only."""
-        own, other = self._before(key), self._find("head", *key)
+    def is_reached(self, side: Side, key: Key, line: int) -> bool:
+        """As `is_affected`, for either side. A line that only base has counts too."""
+        before, after = self._before(key), self._find("head", *key)
         if side == "head":
-            own, other = other, own
-        if own is None or self.changed(key) != "function":
+            return self.is_affected(key, line)
+        if not (before and after) or self.changed(key) != "function":
             return False
-        text = "".join(own.lines[line - own.first : line - own.first + 1]).strip()
-        return not other or text not in map(str.strip, other.lines)
+        text = "".join(before.lines[line - before.first : line - before.first + 1]).strip()
+        twins = [after.first + n for n, other in enumerate(after.lines) if other.strip() == text]
+        return not twins or self.is_affected(key, twins[0])
 
     def edits_about(self, pattern: re.Pattern[str]) -> list[tuple[str, int]]:
         """The edited lines at head that match, or that stand where a line that matched stood."""
@@ -101,13 +102,19 @@ class Sources:
         for file in self._changed_files:
             modules = self._find("base", file, _MODULE), self._find("head", file, _MODULE)
             old, new = ([_code_of(line) for line in m.lines] if m else [] for m in modules)
-            if not (new and any(pattern.search(line) for line in {*old} ^ {*new})):
+            if not new or [*filter(pattern.search, old)] == [*filter(pattern.search, new)]:
                 continue
             for tag, i1, i2, j1, j2 in difflib.SequenceMatcher(None, old, new).get_opcodes():
                 added = [j for j in range(j1, j2) if pattern.search(new[j])]
                 if tag != "equal" and (added or any(map(pattern.search, old[i1:i2]))):
                     found += [(file, min(j + 1, len(new))) for j in added or [j1]]
-        return found
+        # Not those in a docstring.
+        keys = ((self.key("head", *line), line) for line in found)
+        return [
+            line
+            for key, line in keys
+            if self.changed(key) == ("file" if key.name == _MODULE else "function")
+        ]
 
     def base_calls(self, caller: Key, callee: Key) -> bool:
         """Whether base's version of `caller` mentions `callee`."""
@@ -122,7 +129,7 @@ class Sources:
         targets = (_assigned_by(after.lines[number - after.first]) for number in edited)
         assigned = {word for target in targets for word in _WORD.findall(target)} - {"self"}
         return line in edited or not assigned.isdisjoint(
-            _WORD.findall(after.lines[line - after.first])
+            _WORD.findall("".join(after.lines[line - after.first : line - after.first + 1]))
         )
 
     def lost_a_detach(self, key: Key) -> bool:

@@ -50,6 +50,7 @@ def stacks_of(
         return {path: s for path, s in _medians(changes).items() if path and path[-1] in keys}
 
     changed = real([{p: h.get(p, 0) - b.get(p, 0) for p in {*b, *h}} for b, h in own])
+    changed = changed if slowdown else {}
     scale = base_time / (sum(before.values()) or 1)
     base = {path: scale * before.get(path, 0) for path in {*before, *after}}
     head = base | {

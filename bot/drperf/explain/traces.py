@@ -50,10 +50,19 @@ class CompileEvent(Record):
     ]
     entry: Line | None = None  # in the function that was being compiled
     lines: tuple[Line, ...] = ()  # at which torch met the reason
+    column: int = 0  # which tells two breaks on one line apart
     callers: tuple[Line, ...] = ()  # of that function
     reason: str = ""
     seconds: Elapsed = 0
     count: int = Field(default=1, ge=1)
+    operations: int = 0  # in a graph
+
+
+class Compiled(Record):
+    """One process's record, as far as the end of a benchmark."""
+
+    own: tuple[CompileEvent, ...] = ()
+    others: tuple[CompileEvent, ...] = ()  # for its imports, and for other benchmarks
 
 
 class Tally(Record):

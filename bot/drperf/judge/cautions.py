@@ -19,7 +19,7 @@ _LOOKUP, _LOOKUP_IF_GROWN, _GROWN = 10_000, 1000, 1.5
 # A gain that the first call contradicts may come from a cache, or from work done in place.
 _LOOKUP_IF_CONTRADICTED = 5
 _UNFINISHED = "Work goes on in a thread, process or task after the call returns, and is not timed."
-_COSTLY_KINDS = ("graph_break", "recompilation", "eager_fallback", "cuda_graphs")
+_RECOMPILING = ("recompilation", "eager_fallback")
 NEWLY_WAITS = "Unlike base, head waits for the GPU"
 
 
@@ -39,9 +39,12 @@ def cautions_about(measured: Measurement, metrics: Mapping[str, Metric]) -> tupl
 
 def worth_a_caution(why: Explanation | None) -> tuple[Place, ...]:
     """What `torch.compile` newly does that can cost a real program more than it costs here."""
-    if why is None or any(each.name == "compiled graphs" and not each.base for each in why.counts):
-        return ()  # base compiled nothing, so nothing has been lost
-    return tuple(place for place in why.places if place.kind in _COSTLY_KINDS)
+    if why is None:
+        return ()
+    # Where base compiles nothing, a break or a graph that is not replayed is no loss.
+    is_new = any(each.name == "compiled graphs" and not each.base for each in why.counts)
+    kinds = _RECOMPILING if is_new else (*_RECOMPILING, "graph_break", "cuda_graphs")
+    return tuple(place for place in why.places if place.kind in kinds)
 
 
 def _compiles(measured: Measurement, metrics: Mapping[str, Metric]) -> str | None:

@@ -22,7 +22,7 @@ class Place(Record):
     """A line at head, and what its function added to one metric."""
 
     metric: str
-    """`time`, `gpu_time`, `first_call`, `memory`, `gpu_memory`, `leak` or `gpu_leak`."""
+    """`time`, `gpu_time`, `memory`, `gpu_memory`, `leak` or `gpu_leak`."""
     file: str
     """Relative to the repository."""
     line: int = Field(ge=1)

@@ -12,8 +12,8 @@ from drperf.explain.device import DeviceBlame
 from drperf.explain.memory import memory_places
 from drperf.explain.ranks import fullest_rank, on_rank, slow_rank
 from drperf.explain.slowdown import blame_slowdown
-from drperf.explain.sources import Sources
-from drperf.explain.traces import Held
+from drperf.explain.sources import Key, Sources
+from drperf.explain.traces import Compiled, CompileEvent, Held
 from drperf.judge.metrics import LEAKS, TIMES
 from drperf.measure.execute.logs import Logs
 from drperf.measure.execute.tracing import Seen, trace
@@ -22,7 +22,7 @@ from drperf.measure.plan.outcomes import Failed, Measured, Profiled, Skipped
 from drperf.measure.stops import NotMeasured, OutOfSteps, WrongCode
 from drperf.measure.workers.pool import Pool
 from drperf.measure.workers.worker import Limits
-from drperf.model import Explanation, Metric, Place
+from drperf.model import Explanation, Metric, Place, Side
 from drperf.workspace.trees import Tree
 
 _NO_KERNELS = "torch's profiler could not see the GPU's kernels."
@@ -41,11 +41,11 @@ class Profiler:
 
     def with_compile_changes(self, lineup: Lineup, found: Measured) -> Measured:
         """Turn a pair's records of `torch.compile` into how they differ."""
-        records = {side: each.compiled for side, each in found.readouts.items()}
-        if len({part.code for part in lineup.parts.values()}) < 2 or not any(records.values()):
-            return found
-        changes = compare_compiled(self._sources[self._trees(lineup)], **records)
-        readouts = {side: replace(each, compiled=()) for side, each in found.readouts.items()}
+        records = {side: each.compiled or Compiled() for side, each in found.readouts.items()}
+        changes, is_between_sides = None, len({part.code for part in lineup.parts.values()}) > 1
+        if is_between_sides and any(record.own for record in records.values()):
+            changes = compare_compiled(self._sources[self._trees(lineup)], **records)
+        readouts = {side: replace(each, compiled=None) for side, each in found.readouts.items()}
         return replace(found, compile_changes=changes, readouts=readouts)
 
     def profile(self, profile: Profile, limits: Limits) -> Profiled:
@@ -114,11 +114,15 @@ class Profiler:
             on_device = DeviceBlame(sources, base.activity, head.activity)
             explanation = on_device.added_to(explanation, profile.metric, metric)
         explanation = explanation.model_copy(update={"places": on_rank(explanation.places, rank)})
+        changes = None
+        if base.met_compiled_code or head.met_compiled_code:
+            records = _split(sources, "base", base, ran), _split(sources, "head", head, ran)
+            changes = compare_compiled(sources, *records)
         return Profiled(
             explanation,
             stacks if profile.metric == "time" else (),
             ran,
-            compare_compiled(sources, base.compiled, head.compiled),
+            changes,
             on_rank(inside, rank) if rounds and profile.metric == "time" else None,
         )
 
@@ -161,6 +165,14 @@ class Profiler:
                         worker.run(1)
             worker.close()
         return worker.held()
+
+
+def _split(sources: Sources, side: Side, seen: Seen, ran: frozenset[Key]) -> Compiled:
+    """A benchmark's own are those for the functions that it `ran`, whoever had them compiled."""
+    own, others = list[CompileEvent](), list[CompileEvent]()
+    for event in seen.compiled:
+        (own if event.entry and sources.key(side, *event.entry) in ran else others).append(event)
+    return Compiled(own=tuple(own), others=tuple(others))
 
 
 def _held_by(places: tuple[Place, ...], sources: Sources, head: Held) -> Profiled:

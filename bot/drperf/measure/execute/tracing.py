@@ -28,6 +28,7 @@ class Seen(NamedTuple):
     traces: Sequence[Traces]
     uncompiled: Sequence[Traces]  # with compiled functions run as they are written
     had_helpers: bool
+    met_compiled_code: bool
     activity: DeviceActivity | None
     tallies: Sequence[Tally]
     compiled: Sequence[CompileEvent]  # all that its process has
@@ -63,6 +64,7 @@ def trace(workers: Sequence[Worker], profile: Profile, metric: Metric) -> list[l
                 [each.traces for each in own],
                 [each.traces for each in as_written or ()],
                 worker in with_children or any(each.unseen for each in own),
+                any(each.met_compiled_code for each in own),
                 activity,
                 counts or (),
                 worker.compiled,

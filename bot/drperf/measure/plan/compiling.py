@@ -38,11 +38,10 @@ def with_compile_changes(traced: Explanation | None, history: AnyHistory) -> Exp
         return traced
     slowdown = (time.head or 0) - (time.base or 0) if time else 0
     timed = [place for place in traced.places if place.metric in ("time", "gpu_time")]
-    others = (place for place in traced.places if place not in timed)
+    others = tuple(place for place in traced.places if place not in timed)
     places = _merged(found, timed, max(slowdown, 0), profiled.inside)
-    return traced.model_copy(
-        update={"places": (*places, *others), "counts": (*changes.counts, *traced.counts)}
-    )
+    places = (*places, *others) if time else (*others, *places)  # what was flagged comes first
+    return traced.model_copy(update={"places": places, "counts": (*changes.counts, *traced.counts)})
 
 
 def _agreed(history: AnyHistory) -> CompileChanges | None:
@@ -78,19 +77,21 @@ def _merged(
     if not found:
         return tuple(traced)
     functions = {(place.file, place.function) for place in found}
-    lines = {(place.file, place.line) for place in found}
     callers = {each.caller for each in findings}
     # Compiled, a graph's time and its guards' are those of one line, which says nothing more.
     known = [p for p in traced if p.changed == "function"] if inside is None else inside
     known = [p for p in known if (p.file, p.function) not in callers or p.added > _ENTERING]
-    elsewhere = [place for place in known if (place.file, place.function) not in functions]
-    beside = [
+    # A line next to a break is mostly the test that it makes, or the branch that it takes.
+    others = [
         place
-        for place in inside or ()
-        if (place.file, place.function) in functions and (place.file, place.line) not in lines
-        if place.share >= _OWN_LINE
+        for place in known
+        if (place.file, place.function) not in functions
+        or (inside and place.share >= _OWN_LINE and not _is_beside(place, found))
     ]
-    share = max(0, 1 - sum(place.share for place in elsewhere)) if slowdown else 0
+    share = max(0, 1 - sum(place.share for place in others)) if slowdown else 0
     first = found[0].model_copy(update={"share": share, "added": share * slowdown})
-    beside = [place.model_copy(update={"share": min(place.share, share)}) for place in beside]
-    return in_order([first, *found[1:], *beside, *elsewhere])
+    return in_order([first, *found[1:], *others])
+
+
+def _is_beside(place: Place, found: Sequence[Place]) -> bool:
+    return any(each.file == place.file and abs(each.line - place.line) <= 1 for each in found)

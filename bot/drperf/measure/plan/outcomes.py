@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from drperf.explain.compiled import CompileChanges
 from drperf.explain.sources import Key
-from drperf.explain.traces import CompileEvent
+from drperf.explain.traces import Compiled
 from drperf.impact.verdict import Reach
 from drperf.judge.metrics.kinds import Probed
 from drperf.model import (
@@ -51,7 +51,7 @@ class Readout:
     costs: Mapping[str, Cost] = field(default_factory=dict)  # by metric
     surroundings: Surroundings = field(default_factory=Surroundings)
     better: Mapping[str, Direction] = field(default_factory=dict)  # for some of the suite's own
-    compiled: tuple[CompileEvent, ...] = ()
+    compiled: Compiled | None = None  # until the two sides' have been compared
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class Profiled:
     explanation: Explanation
     stacks: tuple[Stack, ...] = ()
     ran: frozenset[Key] | None = None  # on head, if it was traced
-    compile_changes: CompileChanges | None = None  # in all that its processes had done
+    compile_changes: CompileChanges | None = None  # in the functions that it ran, whenever that was
     inside: tuple[Place, ...] | None = None  # from running compiled functions as they are written
 
 

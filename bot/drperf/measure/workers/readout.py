@@ -1,11 +1,12 @@
 """From a worker's last reply about a benchmark to its figures."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from drperf import formats
 from drperf.errors import DrPerfError
+from drperf.explain.traces import Compiled, CompileEvent
 from drperf.judge.metrics import METRICS
 from drperf.judge.metrics.kinds import Probed, ValueMetric
 from drperf.measure.plan.outcomes import Readout
@@ -26,7 +27,10 @@ class BadFigure(Exception):
         self.failure = failure  # as its file tells of it
 
 
-def readout_of(done: Done, memory: Probed, checkout: Path) -> Readout:
+def readout_of(
+    done: Done, memory: Probed, checkout: Path, compiled: Sequence[CompileEvent] = ()
+) -> Readout:
+    """`compiled` is the process's whole record, which ends with this benchmark's."""
     own = {name: found for name, found in done.values.items() if name not in METRICS}
     own |= dict(_in_file(checkout, done.results)) if done.results else {}
     own |= {
@@ -51,7 +55,7 @@ def readout_of(done: Done, memory: Probed, checkout: Path) -> Readout:
         done.costs,
         done.surroundings,
         better,
-        done.compiled,
+        Compiled(own=done.compiled, others=tuple(compiled[: len(compiled) - len(done.compiled)])),
     )
 
 

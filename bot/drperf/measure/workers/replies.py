@@ -168,6 +168,7 @@ class Traced(Record):
     traces: Traces
     unseen: bool  # there were other threads or processes, and not all that they do is traced
     can_uncompile: bool  # it has compiled functions, and can run them as they are written
+    met_compiled_code: bool
     by_rank: "tuple[Traced, ...]" = ()
 
 

@@ -227,7 +227,7 @@ class Worker:
         self.scanned = done.scanned
         self.gpu = done.gpu
         try:
-            return readout_of(done, self._host_peak(done.peak), self.tree.checkout)
+            return readout_of(done, self._host_peak(done.peak), self.tree.checkout, self.compiled)
         except BadFigure as fault:
             failure = Failure(kind="error", message=str(fault))
             raise NotMeasured(failures.failed(self.side, fault.failure or failure, "")) from None

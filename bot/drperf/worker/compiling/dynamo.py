@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+ENTERS_COMPILED_CODE = "compile_wrapper"
+
 
 def kept_by_dynamo(name: str, default: Any = ()) -> Any:
     """One of its records. `default` stands in where it is not loaded, or has no such record."""

@@ -70,7 +70,8 @@ class CompileLog:
             return {**event, "kind": kind, "lines": self._own([where]), "reason": _brief(failure)}
         if field("cache_size") and field("graph_op_count"):
             return {**event, "kind": "recompilation", **self._guard(guard)}
-        return {**event, "kind": "graph"} if field("graph_op_count") else event
+        operations = field("graph_op_count")
+        return {**event, "kind": "graph", "operations": operations} if operations else event
 
     def _twin(self, frame: Any) -> tuple[str, int] | None:
         """The start of the function, from an earlier compilation of it."""
@@ -94,19 +95,20 @@ class CompileLog:
 
     def _breaks(self, breaks: Iterable[Any], frames: list[Any]) -> Iterator[Message]:
         """torch meets one again in each function on the way to it, with less of the stack."""
-        met: dict[tuple[str, int], list[Lines]] = {}
-        for each in breaks:
+        met: list[tuple[Lines, int]] = []
+        for each in (each for each in breaks if each.user_stack):
             stack = [(frame.filename, frame.lineno or 1) for frame in each.user_stack]
-            lines, earlier = self._own(stack), met.setdefault(stack[-1] if stack else ("", 0), [])
-            if not stack or any(lines[-1:] in (other[-1:], []) for other in earlier):
+            lines, column = self._own(stack), getattr(each.user_stack[-1], "colno", None) or 0
+            if any((other[-len(stack) :], at) == (stack, column) for other, at in met):
                 continue
-            earlier.append(lines)
+            met.append((stack, column))
             around = (f for f in frames if getattr(f, "co_filename", None) == stack[0][0])
             frame = min(around, key=lambda f: _lines_before(f, stack[0][1]), default=None)
             yield {
                 "kind": "break",
                 "entry": next(iter(self._own(stack[:1])), None),
                 "lines": lines,
+                "column": column,
                 "callers": self._callers(frame),
                 "reason": _brief(_in_words(each.reason)),
             }

@@ -31,4 +31,5 @@ def _trace(request: Message, orders: Orders, helpers: Helpers) -> Dialogue[Messa
     with uncompiled() if request["uncompiled"] else contextlib.nullcontext():
         _, made = yield Turn(Watching(tree), request["count"])
     traces = {"own": per_call([tree.take()], made), **helpers.take(made)}
-    return {"traces": traces, "unseen": helpers.seen, "can_uncompile": can_uncompile()}
+    compiled = {"can_uncompile": can_uncompile(), "met_compiled_code": tree.met_compiled_code}
+    return {"traces": traces, "unseen": helpers.seen, **compiled}

@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 from ..clock import Lap, Stopwatch
-from ..compiling.dynamo import hide_from_dynamo
+from ..compiling.dynamo import ENTERS_COMPILED_CODE, hide_from_dynamo
 
 
 class Tracer:
@@ -16,6 +16,7 @@ class Tracer:
         self.prefix = f"{checkout}/"
         self._on_event = self.on_event  # bound once, as it is returned for every line
         self._is_hidden = False
+        self.met_compiled_code = False
 
     def __enter__(self) -> None:
         self._previous = sys.gettrace()
@@ -41,8 +42,10 @@ class Tracer:
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         if frame.f_code.co_filename.startswith(self.prefix):
             return self._on_event(frame, event, arg)
-        if not self._is_hidden and "_dynamo" in frame.f_code.co_filename:
-            self._hide()
+        if "_dynamo" in frame.f_code.co_filename:
+            self.met_compiled_code |= frame.f_code.co_name == ENTERS_COMPILED_CODE
+            if not self._is_hidden:
+                self._hide()
         return None
 
     def _hide(self) -> None:
