@@ -104,6 +104,11 @@ def test_a_second_break_on_one_line_or_by_another_way_to_it_is_new(compare):
         assert named(changes) == [("graph_break", 6)]
 
 
+def test_a_break_that_another_benchmark_has_lost_hides_no_new_one(compare):
+    mended = event("break", 2, reason="item", entry=("a.py", 1))
+    assert named(compare([GRAPH], [GRAPH, BREAK], earlier=([mended], []))) == [("graph_break", 6)]
+
+
 def test_only_a_function_that_is_still_there_and_still_not_compiled_falls_back(compare):
     outer = event("graph", entry=("a.py", 1), operations=2)
     assert named(compare([outer], [outer], ("step", "train_step"))) == []

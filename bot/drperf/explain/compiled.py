@@ -41,7 +41,12 @@ class _Comparison:
     def __init__(self, sources: Sources, base: Compiled, head: Compiled) -> None:
         self._sources, self._base, self._head = sources, base.own, head.own
         # What a side did for another benchmark, or on import, is not new when it does it again.
-        self._all_base, self._all_head = (*base.others, *base.own), (*head.others, *head.own)
+        records = tuple(zip(_SIDES, (base, head), strict=True))
+        entries = {self._key(side, event.entry) for side, each in records for event in each.own}
+        self._all_base, self._all_head = (
+            (*(e for e in each.others if self._key(side, e.entry) in entries), *each.own)
+            for side, each in records
+        )
         self._culprits = Culprits(sources)
         self._breaks = self._new_breaks()
         self._recompilations = self._new_recompilations()
