@@ -5,6 +5,7 @@ Is the first cause of the right kind, and on the right line?
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -96,6 +97,8 @@ CASES = {
 }
 # Confirming a first call takes up to two dozen cold compilations, and adds nothing to a cause.
 _CONFIG = '[[overrides]]\nfirst-call = "1000%"\n'
+# Or each process spends seconds on trying out the CPU's vector instructions.
+_ENV = os.environ | {"TORCHINDUCTOR_VEC_ISA_OK": "1"}
 _ENTRY = "def run(model, batch, phase):\n    {first}\n    return model(batch, phase)\n"
 _SUITE = """\
 import itertools, torch
@@ -147,7 +150,7 @@ def create(repo: Path, case: Case, backend: str) -> tuple[str, int]:
 def _try(folder: Path, case: Case, backend: str) -> str:
     culprit, began = create(folder / "repo", case, backend), time.monotonic()
     command = ["-m", "drperf", "compare", "--python", sys.executable, "--out", folder / "out"]
-    subprocess.run([sys.executable, *command], cwd=folder / "repo", capture_output=True)
+    subprocess.run([sys.executable, *command], cwd=folder / "repo", env=_ENV, capture_output=True)
     report = json.loads((folder / "out/report.json").read_text())
     places = (report["benchmarks"][0]["explanation"] or {}).get("places") or [{}]
     kind, file, line = map(places[0].get, ("kind", "file", "line"))
