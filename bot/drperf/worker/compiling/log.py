@@ -40,10 +40,16 @@ class CompileLog:
         """torch forgets all but the latest few dozen frames."""
         frames = kept_by_dynamo("_compilation_metrics", None)
         if (getattr(frames, "maxlen", None) or _MOST_EVENTS) < _MOST_EVENTS:
-            kept_by_dynamo("set_compilation_metrics_limit")(_MOST_EVENTS)
+            kept_by_dynamo("set_compilation_metrics_limit", int)(_MOST_EVENTS)
 
     def take(self) -> list[Message]:
         """The keys of a `CompileEvent`, for each since the last time."""
+        try:
+            return self._take()
+        except (AttributeError, LookupError, TypeError):
+            return []  # the records are torch's private ones, and a benchmark must not fail by them
+
+    def _take(self) -> list[Message]:
         records = [list(kept_by_dynamo(n)) for n in ("_compilation_metrics", "graph_break_reasons")]
         frames, breaks = ([r for r in each if id(r) not in self._seen] for each in records)
         self._seen = {id(record): record for each in records for record in each}
