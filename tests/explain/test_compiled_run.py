@@ -112,7 +112,7 @@ def test_torchs_reasons_and_the_counts_are_given(found):
     assert why["branch"].places[0].reason == "Data-dependent branching"
     assert "cpu device" in why["cpu"].places[0].reason
     assert "`run` runs uncompiled" in why["loop"].places[0].remark
-    assert "recompile limit, and falls back to eager" in why["limit"].places[0].remark
+    assert "recompile limit, so each new case runs uncompiled" in why["limit"].places[0].remark
     (guard,) = why["guard"].places
     assert guard.reason.startswith("step == '") and guard.compile_time > 0
     counts = {count.name: (count.base, count.head) for count in why["guard"].counts}
@@ -141,7 +141,7 @@ def test_each_kind_is_in_the_comment_and_on_its_line_of_the_diff(found, name, ve
     assert report.conclusion == ("fail" if verdict == "worse" else "pass")
     visible = render_comment(report, PULL).partition("<details>")[0]
     assert "{}:{}".format(*culprit(name)) in visible
-    assert visible.count(row.explanation.places[0].title) == 1 + (name == "limit")
+    assert visible.count(row.explanation.places[0].title) == 1
     (mark,) = CheckMessage.of_report(report, PULL).annotations
     assert (mark["path"], mark["start_line"], mark["annotation_level"]) == (*culprit(name), level)
     assert row.explanation.places[0].reason in mark["message"]

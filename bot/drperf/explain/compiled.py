@@ -91,16 +91,14 @@ class _Comparison:
         for event in self._more_by_function("limit"):
             versions = self._recompilations.get(self._key("head", event.entry), [])
             text = (
-                f"{self._name(event)} reaches torch's recompile limit, and falls back to eager for "
-                f"each new case. {self._cost(versions)} The guard that failed: {_quoted(event)}."
+                f"{self._name(event)} reaches torch's recompile limit, so each new case runs "
+                f"uncompiled. {self._cost(versions)} The guard that failed: {_quoted(event)}."
             )
             # This event has no callers of its own.
             like = event.model_copy(update={"callers": versions[-1].callers}) if versions else event
             yield from self._finding("eager_fallback", like, text, versions)
         for event in self._more_by_function("error"):
-            text = (
-                f"{self._name(event)} fails to compile, and falls back to eager: {_quoted(event)}."
-            )
+            text = f"{self._name(event)} fails to compile: {_quoted(event)}."
             yield from self._finding("eager_fallback", event, text)
 
     def _lost_cuda_graphs(self) -> Iterator[Finding]:
