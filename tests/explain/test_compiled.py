@@ -109,6 +109,13 @@ def test_a_break_that_another_benchmark_has_lost_hides_no_new_one(compare):
     assert named(compare([GRAPH], [GRAPH, BREAK], earlier=([mended], []))) == [("graph_break", 6)]
 
 
+def test_a_break_at_a_functions_very_end_adds_no_frame_and_is_still_new(tmp_path):
+    write(tmp_path, {"a.py": CODE})
+    records = Compiled(own=[GRAPH]), Compiled(own=[GRAPH, BREAK])
+    changes = compare_compiled(Sources(tmp_path, tmp_path, []), *records)
+    assert named(changes) == [("graph_break", 6)]
+
+
 def test_only_a_function_that_is_still_there_and_still_not_compiled_falls_back(compare):
     outer = event("graph", entry=("a.py", 1), operations=2)
     assert named(compare([outer], [outer], ("step", "train_step"))) == []

@@ -173,13 +173,15 @@ class _Comparison:
         return lost if is_meant and not has_successor else []
 
     def _new_breaks(self) -> list[CompileEvent]:
-        """None where a function has fewer than it had, or where as many frames are compiled."""
+        """Only in a function that has more than it had."""
         before, after = (
             Counter(self._key(side, event.entry) for event in _breaks_among(events))
             for side, events in zip(_SIDES, (self._all_base, self._all_head), strict=True)
         )
+        new = self._new(_breaks_among)
+        # Before Python 3.11, breaks on one line count as one, so wrapping it seems to add some.
         frames = {len(_of(events, "graph", "other")) for events in (self._all_base, self._all_head)}
-        new = self._new(_breaks_among) if len(frames) > 1 else []
+        new = [event for event in new if event.column or not before or len(frames) > 1]
         return [event for event in new if self._key("head", event.entry) in after - before]
 
     def _new(self, chosen: Callable[[Events], Events]) -> list[CompileEvent]:
