@@ -65,6 +65,9 @@ inputs:
   shards:
     description: How many runners share the suite.
     default: ""
+  history:
+    description: On a push to the default branch or a schedule, add to that branch's history. Otherwise those events are ignored.
+    default: "false"
   base-file:
     description: A result file that another tool wrote for base, in the workspace. With `head-file`, the two are compared and nothing is run.
     default: ""
@@ -145,6 +148,7 @@ runs:
         INPUT_SKIP_DRAFTS: ${{ inputs.skip-drafts }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_SHARDS: ${{ inputs.shards }}
+        INPUT_HISTORY: ${{ inputs.history }}
         INPUT_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
 
     # From here on also after a cancellation, or the comment would say "running" for ever.
@@ -282,6 +286,17 @@ runs:
         name: ${{ steps.start.outputs.artifact }}.report
         path: ${{ steps.publish.outputs.folder }}
         overwrite: true
+
+    # Nothing is published unless the workflow gives this artifact to actions/deploy-pages.
+    - name: Upload the history's page
+      if: always() && steps.publish.outputs.page != ''
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ steps.start.outputs.artifact }}.page
+        path: ${{ steps.publish.outputs.page }}
+        overwrite: true
+        retention-days: 1
 
     - name: Clean up
       if: always() && steps.start.outputs.dir != ''

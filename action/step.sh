@@ -187,7 +187,7 @@ last_resort() {
 
 clean() {
   chmod -R u+rwX "$DRPERF_DIR"
-  rm -rf "$DRPERF_DIR"/{controller,ending,inputs,network,plan,plan.tar,results,setup,watch}
+  rm -rf "$DRPERF_DIR"/{controller,ending,inputs,network,plan,plan.tar,report-page,results,setup,watch}
 }
 
 case $1 in

@@ -9,7 +9,7 @@ PACKAGE = Path(drperf.__file__).parent
 # Each may import only those before it. The modules at the top that are not named come first.
 LAYERS = [
     *("units", "worker", "model", "storage", "judge", "config", "formats"),
-    *("workspace", "explain", "impact", "measure", "pipeline", "report"),
+    *("workspace", "explain", "impact", "history", "measure", "pipeline", "report"),
     *("github", "scaffold", "doctor", "commands", "cli", "__main__"),
 ]
 

@@ -3,22 +3,26 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drperf import storage
 from drperf.config import Config
+from drperf.history import past_or_nothing
+from drperf.history.store import Store
+from drperf.measure.briefing import Briefing
 from drperf.measure.execute.listing import list_head
 from drperf.measure.plan.subjects import Listing
 from drperf.measure.progress import Progress
 from drperf.measure.run import Measuring
 from drperf.model import Run, Shard
+from drperf.model.entry import Wanted
 from drperf.storage.logs import LOGS
 from drperf.storage.scratch import scratch_folder
 from drperf.workspace.build.cache import open_cache
 from drperf.workspace.build.install import InstallOptions
 from drperf.workspace.checkouts import check_out_sides, check_out_suite
-from drperf.workspace.git import open_repository
+from drperf.workspace.git import Repository, open_repository
 from drperf.workspace.git.revisions import Revisions, resolve_revisions
 from drperf.workspace.interpreter import find_python
 from drperf.workspace.prepare import prepare_workspace
@@ -42,16 +46,36 @@ class Request:
     exact_pairs: int | None = None  # take this many, whatever they show
     explain: bool = True
     only_head: bool = False  # the working tree is only to be listed
+    briefing: Briefing | None = None  # by default, what the repository's own history says
 
 
 def measure(asked: Request, config: Config, out: Path, progress: Progress) -> Run:
     """Leaves run.json and the logs in `out`."""
     started = time.monotonic()
     with _prepared(asked, config, out, progress) as (workspace, blank):
-        measuring = Measuring(workspace, blank, out, progress, started)
+        briefing = asked.briefing or _from_own_history(workspace.origin, blank, config, progress)
+        measuring = Measuring(workspace, blank, out, progress, started, briefing)
         return measuring.run(
             asked.exact_pairs, explain=asked.explain, explain_budget=config.explain_budget
         )
+
+
+def measure_wanted(
+    asked: Request, wanted: Wanted, config: Config, out: Path, progress: Progress
+) -> Run:
+    """A comparison for the history of main. `asked` says all but which one."""
+    if wanted.base == wanted.commit:  # a series starts with a value, for which one pair will do
+        config = config.with_flags({"untouched": "check"})
+    only = None if wanted.only is None else frozenset(wanted.only)
+    asked = replace(
+        asked,
+        base=wanted.base,
+        head=wanted.commit,
+        exact_base=True,
+        explain=not wanted.anchor,
+        briefing=Briefing(only=only, keeps_footprints=wanted.is_next),
+    )
+    return measure(asked, config, out, progress)
 
 
 def take_stock(repo: Path, config: Config, progress: Progress) -> tuple[Contents, Listing]:
@@ -100,6 +124,12 @@ def _prepared(
         warnings = settings_warnings(checkouts.base, checkouts.head, config, contents.suites)
         workspace = prepare_workspace(checkouts, contents, config.import_path, options)
         yield workspace, _blank_run(revisions, workspace, config, warnings)
+
+
+def _from_own_history(top: Path, blank: Run, config: Config, progress: Progress) -> Briefing:
+    repo = Repository(top)
+    past = past_or_nothing(lambda: Store(repo), lambda: repo, blank.base, config, progress.event)
+    return Briefing(past)
 
 
 def _blank_run(

@@ -1,5 +1,5 @@
 // The view is kept after the address's #, so that a reload or a colleague gets the same one.
-const SORTS = ["result", "name", "base", "head", "change"];
+const SORTS = ["result", ...[...document.querySelectorAll("[data-sort]")].map((button) => button.dataset.sort)];
 
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));

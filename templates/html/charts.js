@@ -11,7 +11,7 @@ function changePosition(ratio) {
   return 0.5 + stretch(within) / stretch(WIDEST_RATIO) / 2;
 }
 
-function changeAxis() {
+function plotAxis() {
   const tick = ([ratio, text]) => placed(element("span", "tick", text), changePosition(ratio));
   return element("div", "track", ...CHANGE_TICKS.map(tick));
 }

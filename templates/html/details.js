@@ -1,3 +1,20 @@
+function metricCells(metric) {
+  const { base, head, change, interval } = metric.text;
+  return [
+    element("td", "label muted", metric.label),
+    element("td", "number before", base || "–"),
+    element("td", "number after", head || "–"),
+    element("td", `number change ${metric.verdict}`, element("b", "", change || "–"), interval && element("small", "", interval)),
+    element("td", "plot", changePlot(metric)),
+  ];
+}
+
+function summary({ failure, causes }) {
+  const place = causes?.places[0];
+  if (failure) return failure.location ? `${failure.title} at ${failure.location}` : failure.title;
+  return place && `${place.where}: ${place.effect}`;
+}
+
 // What opens under a benchmark. It is built on first use, which keeps a long report quick.
 function details(row) {
   const plots = row.metrics.filter((metric) => metric.samples).map(samplesPlot);
@@ -19,8 +36,8 @@ function details(row) {
   ];
 }
 
-function section(title, ...children) {
-  return element("section", "", element("h3", "", title), ...children);
+function onceShown(body) {
+  body.querySelectorAll(".log").forEach(scrollToFailure);
 }
 
 function failureSection({ title, message, location, source, amounts, advice, log, baseLog }) {
@@ -72,9 +89,4 @@ function causesSection({ places, counts, kernels, notes, log }) {
     ...notes.map((note) => element("p", "", ...prose(note))),
     log && output("Output under the profiler", log),
   );
-}
-
-function smallTable(titles, rows) {
-  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
-  return rows.length > 0 && element("table", "", line("th", titles), ...rows.map((cells) => line("td", cells)));
 }

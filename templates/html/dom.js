@@ -55,3 +55,12 @@ function plural(count, noun) {
 function hasModifier(event) {
   return event.ctrlKey || event.metaKey || event.altKey;
 }
+
+function section(title, ...children) {
+  return element("section", "", element("h3", "", title), ...children);
+}
+
+function smallTable(titles, rows) {
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  return rows.length > 0 && element("table", "", line("th", titles), ...rows.map((cells) => line("td", cells)));
+}

@@ -16,8 +16,8 @@ data.rows.forEach((row, rank) => {
 // The chosen metric; or else all that changed, the worst first; or else the first.
 function shownMetrics(row, chosen) {
   if (chosen !== null) return row.metrics.filter(({ key }) => key === chosen);
-  const notable = row.metrics.filter(({ verdict }) => NOTABILITY[verdict]);
-  notable.sort((a, b) => NOTABILITY[b.verdict] - NOTABILITY[a.verdict] || Math.abs(b.badness) - Math.abs(a.badness));
+  const notable = row.metrics.filter(({ verdict, steps }) => NOTABILITY[verdict] || steps?.length);
+  notable.sort((a, b) => (NOTABILITY[b.verdict] ?? 0) - (NOTABILITY[a.verdict] ?? 0) || Math.abs(b.badness) - Math.abs(a.badness));
   return notable.length ? notable : row.metrics.slice(0, 1);
 }
 

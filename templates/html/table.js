@@ -1,3 +1,4 @@
+// The table of both pages. Each has its own metricCells, summary, plotAxis, details and onceShown.
 const PAGE = 200;
 
 const [table, filter, metricChoice, pageChoice] = ["benchmarks", "filter", "metric", "page"].map(byId);
@@ -5,23 +6,6 @@ const chips = new Map();
 const bodies = new Map(); // of the rows on this page
 let view;
 let matching;
-
-function metricCells(metric) {
-  const { base, head, change, interval } = metric.text;
-  return [
-    element("td", "label muted", metric.label),
-    element("td", "number before", base || "–"),
-    element("td", "number after", head || "–"),
-    element("td", `number change ${metric.verdict}`, element("b", "", change || "–"), interval && element("small", "", interval)),
-    element("td", "plot", changePlot(metric)),
-  ];
-}
-
-function summary({ failure, causes }) {
-  const place = causes?.places[0];
-  if (failure) return failure.location ? `${failure.title} at ${failure.location}` : failure.title;
-  return place && `${place.where}: ${place.effect}`;
-}
 
 function drawRow(row) {
   const lines = shownMetrics(row, view.metric).map((metric) => element("tr", "line", ...metricCells(metric)));
@@ -65,7 +49,7 @@ function showDetails(row) {
   body.querySelector(".details")?.remove();
   if (!isOpen) return;
   body.append(element("tr", "details", withAttributes(element("td", "", ...details(row)), { colspan: 7 })));
-  body.querySelectorAll(".log").forEach(scrollToFailure);
+  onceShown(body);
 }
 
 // Rows are drawn a page at a time; sorting and filtering still cover all of them.
@@ -161,7 +145,7 @@ for (const button of table.tHead.querySelectorAll("button")) {
   });
 }
 data.metrics.forEach(([, label]) => metricChoice.append(element("option", "", label)));
-byId("axis").append(changeAxis());
+byId("axis").append(plotAxis());
 byId("previous").addEventListener("click", () => goTo((view.page - 1) * PAGE));
 byId("next").addEventListener("click", () => goTo((view.page + 1) * PAGE));
 pageChoice.addEventListener("change", () => change({ page: pageChoice.selectedIndex }));

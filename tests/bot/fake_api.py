@@ -4,7 +4,7 @@ A handler gets the request's body or else its query. It returns the status and t
 raises a `Refusal`.
 """
 
-from fake_documents import REPOSITORY, comment_document, pull_document
+from fake_documents import REPOSITORY, comment_document, issue_document, pull_document
 from fake_github import MAX_COMMENT
 from github_schema import resource
 
@@ -53,7 +53,38 @@ def _list_pulls(github, account, query):
 
 @serves("repos/get")
 def _get_repository(github, account, _):
-    return 200, resource("full-repository", full_name=REPOSITORY)
+    return 200, resource("full-repository", full_name=REPOSITORY, default_branch="main")
+
+
+@serves("repos/list-pull-requests-associated-with-commit")
+def _list_pulls_with(github, account, _, commit_sha):
+    pulls = (pull for pull in github.pulls.values() if commit_sha in (pull.head, *pull.merged_as))
+    return 200, [pull_document(github, pull, "pull-request-simple") for pull in pulls]
+
+
+@serves("issues/list-for-repo")
+def _list_issues(github, account, query):
+    found = [
+        issue_document(github, issue)
+        for issue in github.issues
+        if query.get("state", "open") in ("all", issue.state)
+        and query.get("creator", issue.author) == issue.author
+    ]
+    return 200, found if query.get("direction") == "asc" else found[::-1]
+
+
+@serves("issues/create")
+def _create_issue(github, account, sent):
+    _check_write(account, sent["body"], "issues")
+    return 201, issue_document(github, github.open_issue(account.login, **sent))
+
+
+@serves("issues/update")
+def _update_issue(github, account, sent, issue_number):
+    _check_write(account, sent["body"], "issues")
+    (issue,) = (issue for issue in github.issues if str(issue.number) == issue_number)
+    vars(issue).update(sent)
+    return 200, issue_document(github, issue)
 
 
 @serves("actions/get-fork-pr-contributor-approval-permissions-repository")
@@ -169,8 +200,8 @@ def graphql(github, account, sent):
     return 200, {"data": {"viewer": {"login": account.login}}}
 
 
-def _check_write(account, body):
-    _require(account, "pull-requests")
+def _check_write(account, body, scope="pull-requests"):
+    _require(account, scope)
     if len(body) > MAX_COMMENT:
         raise Refusal(422, "Validation Failed")
 

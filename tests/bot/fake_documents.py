@@ -18,6 +18,7 @@ def pull_document(github, pull, kind="pull-request"):
         url=link(github, f"pulls/{pull.number}"),
         issue_url=link(github, f"issues/{pull.number}"),
         state=pull.state,
+        merged_at="2026-01-03T00:00:00Z" if pull.merged_as else None,
         labels=[label_document(name) for name in pull.labels],
     )
     document["head"] |= {
@@ -31,6 +32,18 @@ def pull_document(github, pull, kind="pull-request"):
         "repo": repository_document(REPOSITORY),
     }
     return document
+
+
+def issue_document(github, issue):
+    return resource(
+        "issue",
+        number=issue.number,
+        state=issue.state,
+        title=issue.title,
+        body=issue.body,
+        user=resource("simple-user", login=issue.author),
+        html_url=f"{github.url}/{REPOSITORY}/issues/{issue.number}",
+    )
 
 
 def comment_document(github, comment):

@@ -9,6 +9,7 @@ from fake_github import FakeGitHub
 
 from drperf.github.planning import pull_handle, step
 from drperf.github.planning.fetch import Code
+from drperf.model import Past
 
 
 class GitHubWithoutGit(FakeGitHub):
@@ -49,3 +50,4 @@ def fetch_from_memory(github, monkeypatch):
 
     monkeypatch.setattr(pull_handle, "Origin", Origin)
     monkeypatch.setattr(step, "complete_code", lambda code: None)
+    monkeypatch.setattr(step, "_past", lambda handle, base: Past())

@@ -25,6 +25,7 @@ FORK = "outsider/lib"
 ACTIONS_BOT = "github-actions[bot]"
 TOKEN = "ghs_" + "w" * 36  # a workflow's own
 READ_ONLY = "ghs_" + "r" * 36  # what a fork's workflow gets
+FOR_HISTORY = "ghs_" + "h" * 36  # that of the job which pushes it
 AUTHOR = "contributor"
 MAX_COMMENT = 65_536
 
@@ -47,6 +48,16 @@ class Pull:
     labels: list[str] = field(default_factory=list)
     author: str = AUTHOR
     draft: bool = False
+    merged_as: tuple[str, ...] = ()  # commits of the base branch
+
+
+@dataclass
+class Issue:
+    number: int
+    author: str
+    title: str
+    body: str
+    state: str = "open"
 
 
 @dataclass
@@ -77,6 +88,8 @@ class FakeGitHub:
         self.folder = folder  # holds repositories as `owner/name`
         self.url = self.api_url = None  # set by the server
         self.accounts = {TOKEN: Account(ACTIONS_BOT), READ_ONLY: Account(ACTIONS_BOT, set())}
+        self.accounts[FOR_HISTORY] = Account(ACTIONS_BOT, {"contents", "issues", "pull-requests"})
+        self.issues = []
         self.roles = {"maintainer": "write"}
         self.pulls = {}
         self.comments = []
@@ -126,6 +139,20 @@ class FakeGitHub:
     def close(self, *, number=7):
         self.pulls[number].state = "closed"
         return self.pull_event("closed", number)
+
+    def merge(self, *commits, number=7):
+        """Close the pull request with a commit on main for each of `commits`, which are files."""
+        pull = self.pulls[number]
+        pull.state, pull.merged_as = "closed", tuple(map(self.commit, commits or [{}]))
+        return self.push_event()
+
+    def push_event(self, ref="refs/heads/main"):
+        payload = {"ref": ref, "after": git(self.origin, "rev-parse", ref), "deleted": False}
+        return Event("push", payload | {"repository": repository_document(REPOSITORY)})
+
+    def open_issue(self, author, title, body):
+        self.issues.append(Issue(next(self.ids), author, title, body))
+        return self.issues[-1]
 
     def label(self, name, *, number=7):
         self.pulls[number].labels.append(name)

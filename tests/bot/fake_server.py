@@ -175,7 +175,11 @@ class _Handler(BaseHTTPRequestHandler):
         if self._account() is None:
             self._send(401, {"WWW-Authenticate": 'Basic realm="GitHub"'}, "")
             return
+        if "git-receive-pack" in self.path and "contents" not in self._account().scopes:
+            self._send(403, {}, "Write access to repository not granted.")
+            return
         variables = {
+            "REMOTE_USER": self._account().login,  # without which git takes no push
             "PATH": os.environ["PATH"],
             "GIT_PROJECT_ROOT": str(self.server.github.folder),
             "GIT_HTTP_EXPORT_ALL": "1",

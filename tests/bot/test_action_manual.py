@@ -29,7 +29,7 @@ def test_the_reusable_workflow_passes_on_each_of_its_inputs():
     passed = {name for job in REUSABLE["jobs"].values() for name in job["steps"][-1]["with"]}
     # Its jobs have no workspace that could hold another tool's results.
     for_files = {"base-file", "head-file", "higher-is-better", "lower-is-better", "allow-removed"}
-    assert passed == set(ACTION["inputs"]) - for_files
+    assert passed == set(ACTION["inputs"]) - for_files - {"history"}
     for name in passed - {"token", "step", "shard", "measure-result", "timeout-minutes"}:
         assert declared[name]["default"] == ACTION["inputs"][name]["default"]
 

@@ -16,6 +16,7 @@ MAY_IMPORT = {name: SHARED[:index] for index, name in enumerate(SHARED)} | {
     "measuring": ["runner", "plan"],  # nothing that needs the token
     "watching": SHARED,
     "publishing": [*SHARED, "planning"],
+    "tracking": [*SHARED, "planning", "publishing"],
 }
 ENTRY_POINTS = ("action", "chores", "last_resort")
 PARTS = {path.stem: path for path in ROOT.glob("[a-z]*") if path.stem not in ENTRY_POINTS}

@@ -127,7 +127,7 @@ def test_setup_files_that_match_nothing_are_named(github, job):
 def test_a_failed_fetch_is_reported_in_the_comment(github, job, waits):
     opened = job(github.open_pull())
     git(github.origin, "update-ref", "-d", "refs/heads/main")
-    with pytest.raises(DrPerfError, match="cannot fetch the pull request"):
+    with pytest.raises(DrPerfError, match="cannot fetch the code"):
         opened.step("plan")
     assert "could not measure" in github.reports()[0]
 

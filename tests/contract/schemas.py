@@ -12,6 +12,8 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from drperf.config import Config
 from drperf.model import Report, Run
+from drperf.model.entry import Entry
+from drperf.model.history import History
 from drperf.spelling import keyword
 
 FOLDER = Path(__file__).parents[2] / "schemas"
@@ -44,10 +46,10 @@ def _field_docstrings(model):
 
 def stored_file(model, title):
     schema = model.model_json_schema(schema_generator=Described)
-    schema["required"].insert(0, "format")
+    schema["required"] = ["format", *schema.get("required", ())]
     # The one list of values that may grow within a format.
-    kind = schema["$defs"]["Failure"]["properties"]["kind"]
-    kind["examples"] = kind.pop("enum")
+    if failure := schema["$defs"].get("Failure"):
+        failure["properties"]["kind"]["examples"] = failure["properties"]["kind"].pop("enum")
     return {"$schema": Described.schema_dialect, **schema, "title": title}
 
 
@@ -72,6 +74,8 @@ SCHEMAS = {
     "config": config_file,
     "run": partial(stored_file, Run, "Dr. Perf run.json"),
     "report": partial(stored_file, Report, "Dr. Perf report.json"),
+    "history": partial(stored_file, History, "Dr. Perf history.json"),
+    "history-entry": partial(stored_file, Entry, "Dr. Perf file in refs/drperf/history"),
 }
 
 

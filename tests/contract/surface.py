@@ -121,6 +121,7 @@ def templates():
 
 def today():
     files = {"config": "config", "run": "run.json", "report": "report.json"}
+    files |= {"history": "history.json", "history-entry": "history entry"}
     stored = (f"{title} {key}" for name, title in files.items() for key in file_keys(name))
     return {*command_line(), *github(), *stored, *templates()}
 

@@ -7,6 +7,7 @@ from drperf import pipeline
 from drperf.commands.options import read_config
 from drperf.commands.output import output_folder
 from drperf.judge.rule import FEWEST_PAIRS
+from drperf.measure.briefing import Briefing
 from drperf.measure.machine.tuning import advise_on_load, advise_on_settings
 from drperf.report.calibration import calibration_lines
 from drperf.report.progress_display import open_progress
@@ -19,7 +20,9 @@ def run(args: Namespace) -> int:
     with output_folder(args) as out:
         config, commit = read_config(args).with_flags({"untouched": "measure"}), args.revision
         advice = [*advise_on_load(), *advise_on_settings()]
-        asked = pipeline.Request(args.repo, commit, commit, exact_pairs=_PAIRS, explain=False)
+        asked = pipeline.Request(
+            args.repo, commit, commit, exact_pairs=_PAIRS, explain=False, briefing=Briefing()
+        )
         with open_progress() as progress:
             measured = pipeline.measure(asked, config, out, progress)
         advice += [note for note in measured.notes if note != pipeline.SAME_CODE]

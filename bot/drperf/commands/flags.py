@@ -50,16 +50,7 @@ def build_parser() -> Parser:
     compare.epilog = _EXIT_STATUSES
     compare.add_argument("base", metavar="BASE", nargs="?", help="default: the default branch")
     compare.add_argument("head", metavar="HEAD", nargs="?", help="default: the working tree")
-    _add_measuring_flags(compare)
-    compare.add_argument(
-        "--shard", metavar="I/N", help="measure one part of the suite, such as 1/4"
-    )
-    compare.add_argument(
-        "--untouched",
-        metavar="MODE",
-        help="for benchmarks that the change cannot reach: check (the default), skip or measure",
-    )
-    _add_out(compare)
+    _add_comparing_flags(compare)
 
     _add_selecting_flags(command("list", "Show what would be measured, and what is left out."))
 
@@ -72,6 +63,10 @@ def build_parser() -> Parser:
     _add_diff_flags(command("diff", "Compare two result files that another tool wrote."))
 
     _add_bisect_flags(command("bisect", "Find the commit that caused a regression."))
+
+    _add_track_flags(command("track", "Add a commit of main to its history."))
+
+    _add_history_flags(command("history", "Find steps and drift in main's history, and plot it."))
 
     calibrate = command("calibrate", "Find the smallest change that this machine can detect.")
     calibrate.add_argument(
@@ -141,6 +136,45 @@ def _add_measuring_flags(parser: argparse.ArgumentParser) -> None:
     add("--schedule", metavar="NAME", help="auto (the default), together or one-at-a-time")
 
 
+def _add_comparing_flags(parser: argparse.ArgumentParser) -> None:
+    _add_measuring_flags(parser)
+    parser.add_argument("--shard", metavar="I/N", help="measure one part of the suite, such as 1/4")
+    parser.add_argument(
+        "--untouched",
+        metavar="MODE",
+        help="for benchmarks that the change cannot reach: check (the default), skip or measure",
+    )
+    _add_out(parser)
+
+
+def _add_track_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    parser.epilog = (
+        "The budget is for the whole command. "
+        "Exit status: 0 tracked, whatever it shows; 2 unfinished or bad input."
+    )
+    add("revision", metavar="REV", nargs="?", default="HEAD", help="default: HEAD")
+    add("--since", metavar="REV", help="also every commit from this one on that is not tracked")
+    add("--push", action="store_true", help="send the history to the remote")
+    _add_history_name(parser)
+    _add_comparing_flags(parser)
+
+
+def _add_history_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    parser.epilog = "Exit status: 0, or 2 for no history or bad input."
+    add("revision", metavar="REV", nargs="?", help="where it ends; default: the default branch")
+    _add_repo(parser)
+    add("--since", metavar="REV", help="where it starts; default: drift is since the last release")
+    add("-k", metavar="EXPR", dest="keyword", help="only the benchmarks that match, as for pytest")
+    _add_history_name(parser)
+    _add_out(parser)
+
+
+def _add_history_name(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", metavar="NAME", help="a history of its own, as the action's name")
+
+
 def _add_bisect_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     parser.epilog = (
@@ -175,6 +209,7 @@ def _add_init_flags(parser: argparse.ArgumentParser) -> None:
     add("--suite", metavar="PATH", action="append", help="a file or folder; default: found")
     add("--single-job", action="store_true", help="do everything on the runner, in one job")
     add("--forks", action="store_true", help="also measure pull requests from forks")
+    add("--history", action="store_true", help="also keep a history of the default branch")
     add("--shards", metavar="N", help="split the suite over N runners")
     add("--runner", metavar="LABELS", default="self-hosted,linux", help="default: %(default)s")
     add("--cpu", action="store_true", help="the runner has no GPU")

@@ -12,6 +12,7 @@ from drperf.errors import DrPerfError
 from drperf.scaffold import (
     FORKS_ADVICE,
     UPDATE_ADVICE,
+    WORKFLOW,
     Choices,
     check_action,
     next_steps,
@@ -23,7 +24,8 @@ from drperf.scaffold.proposal import Proposal, propose
 from drperf.scaffold.update import our_workflows, updated
 from drperf.storage import write_text
 from drperf.text import log_safe
-from drperf.workspace.git import open_repository
+from drperf.workspace.git import Repository, open_repository
+from drperf.workspace.git.revisions import default_branch
 from drperf.workspace.project.contents import Contents, find_contents
 from drperf.workspace.project.suite import NoSuite
 
@@ -34,6 +36,8 @@ def run(args: Namespace) -> int:
     config = read_config(args)
     timeout = timeout_for(config.budget)
     check_action(args.action)
+    if args.update and args.history:
+        raise DrPerfError("run `drperf init --update` and `drperf init --history` one at a time")
     if args.update:
         return _update(top, timeout, args.action)
     contents, proposal = Contents(), Proposal()
@@ -57,6 +61,8 @@ def run(args: Namespace) -> int:
         action=args.action,
         requirements=(top / "requirements.txt").is_file(),
         torch=repository.ask("grep", "--quiet", "--untracked", "torch", "--", "*.py") is not None,
+        branch=_default_branch(repository) if args.history else None,
+        existing=our_workflows(top).get(top / WORKFLOW) if args.history else None,
     )
     print(
         log_safe(proposal.summary if proposal else f"Found the suite: {', '.join(contents.names)}")
@@ -73,7 +79,7 @@ def run(args: Namespace) -> int:
             with contextlib.suppress(DrPerfError):
                 if updated(kept, timeout) != kept:
                     print(f"It is from an older release. {UPDATE_ADVICE}")
-            if args.forks and not runs_forks(kept):
+            if args.forks and name == WORKFLOW and not runs_forks(kept):
                 print(FORKS_ADVICE)
         else:
             write_text(top / name, text)
@@ -82,6 +88,13 @@ def run(args: Namespace) -> int:
     for number, step in enumerate(next_steps(choices), start=1):
         print(f"{number}. {step}")
     return 0
+
+
+def _default_branch(repository: Repository) -> str:
+    try:
+        return default_branch(repository).removeprefix("origin/")
+    except DrPerfError:
+        return repository.ask("symbolic-ref", "--quiet", "--short", "HEAD") or "main"
 
 
 def _update(top: Path, timeout: int, action: str | None) -> int:

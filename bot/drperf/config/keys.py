@@ -139,6 +139,10 @@ class Config(Table):
     """Limits on one benchmark against another."""
     overrides: Several[Rule] = ()
     """Thresholds and directions for some benchmarks or metrics. The last that fits wins."""
+    drift_threshold: Percent = _as_if_written("5%")
+    """The smallest drift of main that is flagged, unless a metric's own threshold is larger."""
+    release_tags: Several[Text] = ()
+    """Patterns for the tags that are releases. By default, those that are a final version."""
 
     # Only the action reads these.
     comment: values.CommentMode = "always"

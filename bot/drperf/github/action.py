@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drperf.errors import DrPerfError
-from drperf.github.runner.events import WorkflowRunEvent, read_event
+from drperf.github.runner.events import FOR_HISTORY, WorkflowRunEvent, read_event
 from drperf.github.runner.folders import CANCELLED, Folders
 from drperf.github.runner.job import WorkflowJob, annotate, cancellation_deferred, log
 from drperf.github.runner.tasks import Ignore, Task, task_for
@@ -111,8 +111,11 @@ def _is_relay(job: WorkflowJob) -> bool:
 
 def _read_task(job: WorkflowJob) -> Task | None:
     name, repository = job.require("GITHUB_EVENT_NAME"), job.get("GITHUB_REPOSITORY") or ""
-    event = read_event(name, Path(job.require("GITHUB_EVENT_PATH")))
-    task = task_for(event, repository) if event else Ignore(f"Dr. Perf does not act on {name}")
+    task: Task | Ignore = Ignore(f"Dr. Perf does not act on {name}")
+    if name in FOR_HISTORY and not job.inputs.switch("history"):
+        task = Ignore(f"Dr. Perf does not act on {name} without the input history")
+    elif event := read_event(name, Path(job.require("GITHUB_EVENT_PATH"))):
+        task = task_for(event, repository)
     if isinstance(task, Ignore):
         log(f"nothing to do: {task.reason}")
         job.set_output("conclusion", "skipped")
@@ -142,9 +145,14 @@ def _measure(job: WorkflowJob, plan: "Plan", folders: Folders) -> None:
 
 
 def _publish(job: WorkflowJob, client: "Client", plan: "Plan", folders: Folders) -> int:
+    result = job.inputs.parsed("measure-result", str.lower)
+    if plan.wanted:
+        from drperf.github.tracking.step import publish_history
+
+        return publish_history(job, client, plan, folders, result)
     from drperf.github.publishing.step import publish
 
-    return publish(job, client, plan, folders, job.inputs.parsed("measure-result", str.lower))
+    return publish(job, client, plan, folders, result)
 
 
 def _relay(job: WorkflowJob, run: WorkflowRunEvent, folders: Folders) -> int:

@@ -17,7 +17,8 @@ from drperf.workspace.git import Repository
 
 def _look(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     """Ask once whether to stop, before anything is built: the job may have waited for hours."""
-    _stop(folders, why_stop(plan, Client(job).poll_pull(plan.number)))
+    if plan.number:
+        _stop(folders, why_stop(plan, Client(job).poll_pull(plan.number)))
 
 
 def _watch(job: WorkflowJob, plan: Plan, folders: Folders) -> None:

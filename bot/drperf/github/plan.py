@@ -10,7 +10,8 @@ from pydantic import Field
 from drperf.config import Config, ReadFile, load_config, parse_config
 from drperf.errors import DrPerfError
 from drperf.github.runner.inputs import Inputs
-from drperf.model import Record, Sha
+from drperf.model import Past, Record, Sha
+from drperf.model.entry import Wanted
 from drperf.storage import reading
 
 # Config keys that are inputs too. Thresholds are not: a pull request can edit its workflow.
@@ -80,12 +81,14 @@ def _load(read: ReadFile, config_file: str | None) -> Config:
 class Plan(Record):
     format: Literal[1] = 1
     repository: str
-    number: int
+    number: int  # of the pull request; 0 for the history of main
     base_name: str
-    base: Sha  # the merge base
+    base: Sha  # the merge base. For the history it is head, whose files set the runner up.
     head: Sha
     latest: Sha | None = None  # the pull request's head at the time
     policy: Policy = Policy()
     keyword: str | None = None  # of `/perf rerun -k`
     started: float = 0  # puts runs in order
     check: int | None = None  # the check run that is in progress
+    past: Past = Past()
+    wanted: tuple[Wanted, ...] = ()  # the comparisons, if it is for the history

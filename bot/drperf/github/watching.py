@@ -30,7 +30,7 @@ def why_stop(plan: Plan, pull: PullRequest) -> str | None:
 
 def watch(client: Client, plan: Plan, is_over_within: Callable[[float], bool]) -> str | None:
     """The reason to stop, or `None` if measuring ends first or GitHub will not say."""
-    while not is_over_within(INTERVAL):
+    while plan.number and not is_over_within(INTERVAL):
         try:
             if reason := why_stop(plan, client.poll_pull(plan.number)):
                 return reason

@@ -79,6 +79,10 @@ class Change:
     def __bool__(self) -> bool:
         return bool(self.unfollowable or self.data or self.modules)
 
+    def has_data_to_read(self) -> bool:
+        """Whether `data` holds more than docs that nothing names."""
+        return not all(map(_PROSE.fullmatch, self.data)) or self._is_any_named(self.data)
+
     def outline(self, side: Side, file: str) -> Outline:
         return self._read(side if file in self._paths else "head", file)
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from drperf.impact import impact_on
 from drperf.impact.verdict import Reach
+from drperf.impact.walks import untouched_by, visits_of
 from drperf.measure import endings
+from drperf.measure.briefing import Briefing, setup_of
 from drperf.measure.execute import Executor
 from drperf.measure.flags import Flags
 from drperf.measure.ledger import Ledger
@@ -19,8 +21,9 @@ from drperf.measure.queue import Queue
 from drperf.measure.recorder import Recorder
 from drperf.measure.scheduler import Scheduler
 from drperf.measure.stops import OutOfTime, RunnerFault, WrongCode
-from drperf.model import COMMAND_SUITE, Coverage, Run, Schedule
+from drperf.model import COMMAND_SUITE, Coverage, Run, Schedule, Walk
 from drperf.storage import RUN_FILE, shards
+from drperf.text import plural
 from drperf.worker.naming import stable_ids
 from drperf.workspace.trees import Workspace
 
@@ -30,7 +33,13 @@ _ADDED = Reach(True, "The change adds the benchmark.")
 
 class Measuring:
     def __init__(
-        self, workspace: Workspace, blank: Run, out: Path, progress: Progress, started: float
+        self,
+        workspace: Workspace,
+        blank: Run,
+        out: Path,
+        progress: Progress,
+        started: float,
+        briefing: Briefing,
     ) -> None:
         """`blank` is the run to fill, and `started` is when its budget began."""
         self._workspace = workspace
@@ -40,6 +49,9 @@ class Measuring:
         self._ledger = ledger = Ledger(Policy(settings.thresholds))
         self._impact = impact = impact_on(workspace)
         self._executor = executor = Executor(workspace, settings, deadline, out, progress, impact)
+        self._briefing, self._on_main = briefing, dict(briefing.past.rows)
+        self._surveys = impact.needs_footprints or briefing.keeps_footprints
+        self._walks = executor.keep_footprints() if briefing.keeps_footprints else []
         self._tests = SampleOfTests(workspace, impact.change, settings)
         executor.orders.unsampled = self._tests.unsampled
         self._flags = Flags(executor, ledger, progress, started, deadline)
@@ -74,7 +86,7 @@ class Measuring:
             blank = recorder.blank
             warnings = (*blank.warnings, *self._tests.warnings(rows, blank.shard))
             said = {"notes": (*blank.notes, *notes), "warnings": warnings}
-            recorder.blank = blank.model_copy(update=said)
+            recorder.blank = blank.model_copy(update=said | {"footprints": self._footprints()})
             run = recorder.save(rows)
         return run
 
@@ -84,8 +96,7 @@ class Measuring:
         gpu.claim()
         self._progress.stage(f"Collecting benchmarks with {self._workspace.python}")
         schedule = self._settings.schedule or "together"
-        surveys = self._impact.needs_footprints
-        suite = self._executor.collect(together=schedule == "together", record=surveys)
+        suite = self._executor.collect(together=schedule == "together", record=self._surveys)
         suite_size, benchmarks, rules = self._enter(suite, schedule, exact_pairs)
         self._scheduler.queue = self._queue(benchmarks)
         self._scheduler.drop = partial(self._tests.drop, self._ledger)
@@ -109,7 +120,8 @@ class Measuring:
         settings = self._settings
         blank = self._recorder.blank.model_copy(update={"left_out": tuple(suite.left_out)})
         self._recorder.blank = blank
-        names = self._tests.choose(suite)
+        names, only = self._tests.choose(suite), self._briefing.only
+        names = names if only is None else [name for name in names if name in only]
         chosen = set(names)
         if blank.shard:
             chosen, shard = shards.split(names, blank.shard.index, blank.shard.count)
@@ -122,15 +134,22 @@ class Measuring:
             exact_pairs,
             settings.budget,
             settings.untouched,
-            surveys=self._impact.needs_footprints,
+            surveys=self._surveys,
         )
         ours = [suite.collected(name, schedule) for name in names if name in chosen]
         self._recorder.edited = edited = self._edited(ours)
+        known = dict.fromkeys(self._untouched_on_main(), Reach(False))
+        known |= dict.fromkeys(edited, _EDITED)
         for subject in self._executor.with_causes(ours):
-            reach = _EDITED if subject.name in edited else self._impact.known
+            reach, on_main = (
+                known.get(subject.name, self._impact.known),
+                self._on_main.get(subject.name),
+            )
             is_added = isinstance(subject.on_base, Absent) and not subject.on_head
-            self._ledger.enter(History(replace(subject, reach=_ADDED if is_added else reach)))
-        found = list(rules_for(settings.parity, names, ours, filtered=bool(settings.keyword)))
+            reach = _ADDED if is_added else reach
+            self._ledger.enter(History(replace(subject, reach=reach, on_main=on_main)))
+        parity = settings.parity if only is None else ()
+        found = list(rules_for(parity, names, ours, filtered=bool(settings.keyword)))
         ids = stable_ids((name for name, _ in found), str(self._workspace.scratch))
         rules = [Rule(name, rule, schedule) for name, (_, rule) in zip(ids, found, strict=True)]
         for rule in rules:
@@ -143,6 +162,24 @@ class Measuring:
         on_both = (s.name for s in ours if Absent not in (type(s.on_base), type(s.on_head)))
         commands = edits.of_commands(self._settings.commands, changed)
         return {name for name in on_both if name in commands or name in edits}
+
+    def _untouched_on_main(self) -> set[str]:
+        """Only `skip` gains by them: a short check takes its own footprints in passing."""
+        walks, imports = self._briefing.past.footprints, self._executor.imports
+        if not walks or self._settings.untouched != "skip" or len(imports) < 2:
+            return set()
+        setup = setup_of(self._settings, self._executor.machine())
+        spared = untouched_by(self._impact, [w for w in walks if w.setup == setup], imports)
+        if spared:
+            count = plural(len(spared), "benchmark")
+            self._progress.event(f"The footprints in main's history spare {count}.")
+        return spared
+
+    def _footprints(self) -> tuple[Walk, ...]:
+        if not self._walks:
+            return ()
+        setup, change = setup_of(self._settings, self._executor.machine()), self._impact.change
+        return tuple(Walk(setup=setup, visits=visits_of(change, w)) for w in self._walks if w)
 
     def _check_rule(self, rule: Rule) -> None:
         named = (rule.rule.benchmark, rule.rule.baseline) if rule.rule else ()
@@ -173,8 +210,10 @@ class Measuring:
         return [*faults, *endings.suspect_throughout(rows), *endings.misconfigured(rows, settings)]
 
     def _queue(self, benchmarks: list[str]) -> Queue:
-        imports, kinds = self._executor.imports, self._executor.orders.kinds
-        distances = self._impact.distances(imports, benchmarks) if imports.functions else {}
+        imports, kinds = self._executor.imports.get("head"), self._executor.orders.kinds
+        distances = (
+            self._impact.distances(imports, benchmarks) if imports and imports.functions else {}
+        )
         known = (name for name in benchmarks if self._ledger.histories[name].subject.reach)
         scripts = {file for file, kind in kinds.items() if kind == "scripts"}
         tests = self._tests.distances

@@ -28,7 +28,18 @@ from drperf.model.explanation import (
     Stack,
     frame_name,
 )
-from drperf.model.record import Amount, Bytes, Direction, Fraction, Record, Seconds, Sha, Side
+from drperf.model.past import Drift, OnMain, Past, Trend, Visit, Walk
+from drperf.model.record import (
+    Amount,
+    Bytes,
+    Direction,
+    Fraction,
+    Record,
+    Seconds,
+    Sha,
+    Side,
+    Verdict,
+)
 from drperf.model.report import (
     EXIT_STATUS,
     Acceptance,
@@ -36,7 +47,6 @@ from drperf.model.report import (
     Metric,
     Report,
     Result,
-    Verdict,
     conclude,
 )
 from drperf.model.run import Measurement, Run

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from pydantic import Field, field_validator
 
 from drperf.model.explanation import Explanation
+from drperf.model.past import OnMain
 from drperf.model.record import Bytes, Record, Side
 from drperf.model.settings import ParityRule, Schedule
 
@@ -109,6 +110,8 @@ class Benchmark(Record):
     """The rule that this row stands for, with full ids."""
     explanation: Explanation | None = None
     """For a flagged benchmark, or one that `torch.compile` treats differently on head."""
+    history: OnMain | None = None
+    """Null if main's history does not know it."""
 
     @property
     def logs(self) -> list[str]:

@@ -8,6 +8,7 @@ from drperf.model.validation import Checked
 
 Side = Literal["base", "head"]
 Direction = Literal["higher", "lower"]
+Verdict = Literal["worse", "better", "unchanged", "inconclusive"]
 
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Seconds = Annotated[float, Field(ge=1e-12, le=1e9)]

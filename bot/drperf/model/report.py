@@ -7,9 +7,8 @@ from pydantic import Field
 
 from drperf.model.benchmark import Benchmark
 from drperf.model.comparison import Comparison
-from drperf.model.record import Direction, Record
+from drperf.model.record import Direction, Record, Verdict
 
-Verdict = Literal["worse", "better", "unchanged", "inconclusive"]
 Conclusion = Literal["pass", "fail", "incomplete"]
 EXIT_STATUS: dict[Conclusion, int] = {"pass": 0, "fail": 1, "incomplete": 2}
 

@@ -9,6 +9,7 @@ from drperf.model.benchmark import Benchmark
 from drperf.model.comparison import Comparison
 from drperf.model.costs import COST_NAMES, CostSample, Surroundings
 from drperf.model.explanation import Stack
+from drperf.model.past import Walk
 from drperf.model.record import Side
 from drperf.model.samples import (
     GpuTimeSample,
@@ -80,6 +81,8 @@ class Run(Comparison):
 
     benchmarks: tuple[Measurement, ...]
     """Every benchmark and parity rule that was selected."""
+    footprints: tuple[Walk, ...] = ()
+    """Head's, in a run that is made for the history of main."""
 
     @field_validator("benchmarks")
     @classmethod

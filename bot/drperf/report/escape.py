@@ -6,6 +6,7 @@ could do so goes into one. Every function bounds its output, and passes on `Mark
 
 import re
 from functools import lru_cache
+from urllib.parse import quote
 
 from markupsafe import Markup
 
@@ -60,6 +61,10 @@ def cell(text: object) -> Markup:
 def figure_cell(text: object) -> Markup:
     """A cell that stays on one line, however much room a long name takes beside it."""
     return Markup(str(cell(text)).replace(" ", "\N{NO-BREAK SPACE}"))
+
+
+def link(text: object, url: str) -> Markup:
+    return Markup(f"[{prose(text)}]({quote(url, safe=':/?#=&%@+')})")
 
 
 def fence(lines: tuple[str, ...], language: str = "text") -> Markup:

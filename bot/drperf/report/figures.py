@@ -33,15 +33,13 @@ class Figure:
 
 def figure(name: str, metric: Metric) -> Figure:
     ratio = metric.ratio
-    multiple = ratio is not None and ratio >= _MULTIPLE
-    ends = [_multiple(end) if multiple else _percent(end) for end in metric.interval or ()]
     return Figure(
         metric=name,
         label=label(name),
         base=format_value(metric.base, metric.unit),
         head=format_value(metric.head, metric.unit),
         change=_difference(metric) if ratio is None else format_change(ratio),
-        interval=" to ".join(ends),
+        interval=format_interval(ratio, metric.interval),
         verdict=metric.verdict if metric.has_verdict else None,
     )
 
@@ -75,6 +73,12 @@ def format_value(value: float | None, unit: str) -> str:
 
 def format_change(ratio: float) -> str:
     return _multiple(ratio) if ratio >= _MULTIPLE else _percent(ratio)
+
+
+def format_interval(ratio: float | None, interval: tuple[float, float] | None) -> str:
+    """In the form that `ratio` itself is given in."""
+    multiple = ratio is not None and ratio >= _MULTIPLE
+    return " to ".join(_multiple(end) if multiple else _percent(end) for end in interval or ())
 
 
 def _difference(metric: Metric) -> str:

@@ -165,13 +165,9 @@ def _environment(custom: tuple[tuple[str, str], ...]) -> Environment:
     return environment
 
 
-def _link(text: object, url: str) -> Markup:
-    return Markup(f"[{escape.prose(text)}]({quote(url, safe=':/?#=&%@+')})")
-
-
 def _commit(sha: str, pull: PullContext | None) -> Markup:
     if pull and pull.repository_url:
-        return _link(Markup(quote(sha[:7])), f"{pull.repository_url}/commit/{sha}")
+        return escape.link(Markup(quote(sha[:7])), f"{pull.repository_url}/commit/{sha}")
     return escape.code(sha[:7])
 
 
@@ -182,7 +178,7 @@ def _source(text: object, place: str, sha: str, pull: PullContext | None) -> Mar
         return escape.prose(text)
     line = f"#L{found['line']}" if found["line"] else ""
     path = quote(found["path"], errors="replace")
-    return _link(text, f"{pull.repository_url}/blob/{sha}/{path}{line}")
+    return escape.link(text, f"{pull.repository_url}/blob/{sha}/{path}{line}")
 
 
 FILTERS: dict[str, Callable[..., str]] = {
@@ -191,7 +187,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "figure_cell": escape.figure_cell,
     "fence": escape.fence,
     "plural": plural,
-    "link": _link,
+    "link": escape.link,
     "commit": _commit,
     "source": _source,
 }

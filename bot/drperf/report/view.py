@@ -1,6 +1,5 @@
 """A report as plain, formatted values. Templates receive these, so their fields are public."""
 
-import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -24,9 +23,10 @@ from drperf.report.failures import Fault, fault
 from drperf.report.figures import Figure, figure, label
 from drperf.report.groups import group_results
 from drperf.report.mentions import Mention
+from drperf.report.names import shortener
 from drperf.report.notable import shown_metrics
 from drperf.report.totals import totals
-from drperf.worker.naming import STEP
+from drperf.report.trends import on_main
 
 OPEN_ROWS = {"new_failure": 5, "regressed": 10, "unmeasured": 5}  # a comment folds the rest
 
@@ -207,6 +207,7 @@ def _row(report: Report, name: Callable[[str], str], result: Result) -> Row:
         notes.append(result.doubt)
     metrics = shown_metrics(result)
     notes += [_about(label(key), metric.note) for key, metric in metrics.items() if metric.note]
+    notes.append(on_main(result))
     figures = (figure(key, metric) for key, metric in metrics.items())
     file = result.id.partition("::")[0]
     if script := script_titles(report.settings.scripts).get(file):
@@ -243,15 +244,6 @@ def _about(metric: str, note: str) -> str:
 
 
 def _shortener(report: Report) -> Callable[[str], str]:
-    """A function that takes from an id the file or folder that all the benchmarks share."""
     if report.imported and not all("::" in result.id for result in report.benchmarks):
         return lambda benchmark: benchmark  # a slash in another tool's name is no folder
-    suites = {result.id.partition("::")[0] for result in report.benchmarks}
-    files = sorted(suites - {COMMAND_SUITE, PARITY_SUITE} or suites)
-    if len(files) == 1:
-        shared = f"{files[0]}::"
-    else:
-        shared = posixpath.commonprefix(files)
-        shared = shared[: shared.rfind("/") + 1]
-    # A loop's row is known by its script.
-    return lambda id_: short if (short := id_.removeprefix(shared)) not in ("", STEP) else id_
+    return shortener(result.id for result in report.benchmarks)

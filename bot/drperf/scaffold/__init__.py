@@ -3,19 +3,23 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from drperf.config import CONFIG_FILE
 from drperf.errors import DrPerfError
+from drperf.scaffold.existing import measuring_like
 from drperf.scaffold.jobs import WorkflowJobs, render
 from drperf.scaffold.proposal import Proposal, line_for
 from drperf.scaffold.update import CALLED
 
 PLACEHOLDER = "OWNER/drperf@main"
+WORKFLOW = ".github/workflows/drperf.yml"
+HISTORY_WORKFLOW = ".github/workflows/drperf-history.yml"
 FORKS_ADVICE = (
     "Forks are not measured yet. In drperf.yml, cut the first condition down to "
     "`github.event.pull_request`, or set `forks: true` if it calls measure.yml."
 )
+PAST_ADVICE = "To fill in the history's past, run `drperf track --since TAG --push` in a clone."
 UPDATE_ADVICE = "Run `drperf init --update` to bring it up to date."
 APPROVAL_ADVICE = (
     "In Settings > Actions > General, require approval for all external contributors: "
@@ -36,10 +40,16 @@ class Choices:
     requirements: bool  # the project has a requirements.txt
     torch: bool  # the project mentions it
     proposal: Proposal = field(default_factory=Proposal)
+    branch: str | None = None  # the default one, if it is to have a history
+    existing: str | None = None  # the project's own drperf.yml
 
     def __post_init__(self) -> None:
         if self.single_job and (self.forks or self.shards > 1):
             raise DrPerfError("forks and shards need separate jobs; leave out --single-job")
+        if self.single_job and self.branch:
+            raise DrPerfError(
+                "the job that pushes the history must run no project code; leave out --single-job"
+            )
         if not self.labels or not all(re.fullmatch(r"[\w.:=/ -]+", label) for label in self.labels):
             raise DrPerfError("--runner must be a runner's labels, like self-hosted,gpu")
 
@@ -58,13 +68,27 @@ def runs_forks(workflow: str) -> bool:
 def render_files(choices: Choices) -> dict[str, str]:
     """The text of each file, by its path in the repository."""
     layout = "single.yml.j2" if choices.single_job else "workflow.yml.j2"
-    templates = {CONFIG_FILE: "config.toml.j2", ".github/workflows/drperf.yml": layout}
+    templates = {CONFIG_FILE: "config.toml.j2", WORKFLOW: layout}
     if choices.forks:
         templates[".github/workflows/drperf-forks.yml"] = "relay.yml.j2"
-    runner, action = json.dumps(choices.labels, ensure_ascii=False), choices.action or PLACEHOLDER
-    jobs = WorkflowJobs(action, runner, str(choices.timeout), dict(_inputs(choices)), choices.forks)
-    context = vars(choices) | {"jobs": jobs, "line_for": line_for}
+    context = vars(choices) | {"jobs": _jobs(choices), "line_for": line_for}
+    if choices.branch:
+        templates[HISTORY_WORKFLOW] = "history.yml.j2"
+        jobs = _like_existing(choices) or _jobs(choices)
+        name = jobs.inputs.get("name", "default").rpartition(" ")[2].strip("'\"")
+        inputs = {"history": "history: true", **jobs.inputs}
+        jobs = replace(jobs, action=choices.action or jobs.action, inputs=inputs)
+        context |= {"history_jobs": jobs, "history_name": name}
     return {path: render(name, context) for path, name in templates.items()}
+
+
+def _jobs(choices: Choices) -> WorkflowJobs:
+    runner, action = json.dumps(choices.labels, ensure_ascii=False), choices.action or PLACEHOLDER
+    return WorkflowJobs(action, runner, str(choices.timeout), dict(_inputs(choices)), choices.forks)
+
+
+def _like_existing(choices: Choices) -> WorkflowJobs | None:
+    return measuring_like(choices.existing, _jobs(choices)) if choices.existing else None
 
 
 def _inputs(choices: Choices) -> Iterator[tuple[str, str]]:
@@ -82,6 +106,13 @@ def _inputs(choices: Choices) -> Iterator[tuple[str, str]]:
 
 
 def next_steps(choices: Choices) -> Iterator[str]:
+    if choices.branch and choices.existing:
+        if _like_existing(choices):
+            yield "Merge drperf-history.yml. It has the runner and the inputs of drperf.yml."
+        else:
+            yield "Give drperf-history.yml the runner and the inputs of drperf.yml, and merge it."
+        yield PAST_ADVICE
+        return
     if choices.proposal:
         yield "Check drperf.toml: `drperf list` shows what it takes, and `drperf compare` runs it."
     if choices.action in (None, PLACEHOLDER):
@@ -95,3 +126,5 @@ def next_steps(choices: Choices) -> Iterator[str]:
         yield "If the runner has no GPU, take out `gpus: all`, as `drperf init --cpu` would."
     yield "Merge these files. Settings and comment commands come from the base branch."
     yield "To block regressions, make the check `Dr. Perf` required."
+    if choices.branch:
+        yield PAST_ADVICE

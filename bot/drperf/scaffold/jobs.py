@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-_INPUTS_OF_MEASURE = (
+INPUTS_OF_MEASURE = (
     *("image", "packages", "setup", "setup-files"),
     *("gpus", "shm-size", "container-options"),
 )
@@ -40,7 +40,7 @@ class WorkflowJobs:
         is_pinned = re.search(r"@[0-9a-f]{40}$", self.action)
         return self.action if is_pinned else f"{self.action} # zizmor: ignore[unpinned-uses]"
 
-    def render(self) -> str:
+    def render(self, template: str = "jobs.yml.j2") -> str:
         lines = {
             "plan": ["step: plan"],
             "measure": [
@@ -54,14 +54,14 @@ class WorkflowJobs:
             ],
         }
         for name, text in self.inputs.items():
-            lines["measure" if name in _INPUTS_OF_MEASURE else "plan"].append(text)
+            lines["measure" if name in INPUTS_OF_MEASURE else "plan"].append(text)
             if name in _INPUTS_OF_PUBLISH:
                 lines["publish"].append(text)
             if name == "name":
                 lines["measure"].append(text)
         context = vars(self) | {step: self.prefix + step for step in lines}
         inputs = {step: "\n".join(texts) for step, texts in lines.items()}
-        return render("jobs.yml.j2", context | {"uses": self.uses, "inputs": inputs}).rstrip()
+        return render(template, context | {"uses": self.uses, "inputs": inputs}).rstrip()
 
 
 def timeout_for(budget: float) -> int:

@@ -79,9 +79,9 @@ def _plain_jobs(name: str, jobs: list[tuple[Node, Node]], timeout: int) -> Workf
     given = _fields(job.get("with"))
     if (forks := _text(given.pop("forks", None)).lower()) not in ("", "true", "false"):
         raise DrPerfError("`forks` is neither true nor false")
-    inputs = {key: _yaml({key: value}) for key, value in given.items()}
+    inputs = {key: yaml_fields({key: value}) for key, value in given.items()}
     if token := _fields(job.get("secrets")).get("token"):
-        inputs["token"] = _yaml({"token": token})
+        inputs["token"] = yaml_fields({"token": token})
     elif _text(job.get("secrets")) == "inherit":
         inputs["token"] = "token: ${{ secrets.token || github.token }}"
     for key in ("runs-on", "control-runs-on", "timeout-minutes"):
@@ -181,7 +181,7 @@ def _text(node: Node | None) -> str:
     return str(node.value) if isinstance(node, ScalarNode) else ""
 
 
-def _yaml(fields: dict[str, Node]) -> str:
+def yaml_fields(fields: dict[str, Node]) -> str:
     """The fields as YAML. They stay nodes, since loading would turn `off` into `false`."""
     pairs = [(ScalarNode("tag:yaml.org,2002:str", key), value) for key, value in fields.items()]
     mapping = MappingNode("tag:yaml.org,2002:map", pairs)
@@ -192,4 +192,4 @@ def _yaml(fields: dict[str, Node]) -> str:
 def _in_one_line(node: Node | None) -> str:
     if isinstance(node, MappingNode | SequenceNode):
         node.flow_style = True
-    return _yaml({"key": node}).removeprefix("key: ") if node else ""
+    return yaml_fields({"key": node}).removeprefix("key: ") if node else ""

@@ -32,7 +32,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # keys are names that must stay as they are.
 _WORDS = ("status", "kind", "verdict", "conclusion", "workload", "schedule", "clock", "device")
 _COMMITS = ("base", "head")
-_NAMED_BY_SUITE = ("extra_info", "packages", "files")
+_NAMED_BY_SUITE = ("extra_info", "packages", "files", "functions")
 _BY_METRIC = ("metrics", "readings", "values")
 _OTHER_CASE = re.compile(
     rf'"(?:[a-z_]*+[A-Z]\w*+"\s*:|(?:{"|".join((*_WORDS, *_COMMITS))})"\s*:\s*"[^"A-Z]*+[A-Z])'

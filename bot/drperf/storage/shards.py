@@ -98,6 +98,7 @@ def _join(parts: Sequence[Run], any_run: Run, commits: tuple[str, str], problems
             "problems": tuple(problems),
             "warnings": tuple(dict.fromkeys(text for part in parts for text in part.warnings)),
             "notes": tuple(dict.fromkeys(notes)),
+            "footprints": tuple(walk for part in parts for walk in part.footprints),
             "benchmarks": tuple(rows[name] for name in sorted(rows)),
         }
     )

@@ -10,7 +10,8 @@ from drperf import pipeline, storage
 from drperf.commands.bisect.answer import FILE, Mark, Step
 from drperf.config import Config
 from drperf.judge import judge
-from drperf.measure.progress import Progress
+from drperf.measure.briefing import Briefing
+from drperf.measure.progress import OneStage, Progress
 from drperf.model import Report, Run
 from drperf.report.files import write_report
 from drperf.storage.logs import LOGS
@@ -63,11 +64,17 @@ class Steps:
         self._folder = folder = self._out / _STEPS / f"{self._count:02}-{head[:7]}"
         run = pipeline.measure(
             pipeline.Request(
-                self._repo, base, head, exact_base=True, suite_from=suite_from, explain=explain
+                self._repo,
+                base,
+                head,
+                exact_base=True,
+                suite_from=suite_from,
+                explain=explain,
+                briefing=Briefing(),
             ),
             config.model_copy(update={"budget": left}),
             folder,
-            _OneStage(self._progress, f"Step {self._count}: {head[:7]} against {base[:7]}"),
+            OneStage(self._progress, f"Step {self._count}: {head[:7]} against {base[:7]}"),
         )
         # The report's command to repeat the run needs the user's budget, not what was left of it.
         settings = run.settings.model_copy(update={"budget": self._budget})
@@ -86,24 +93,3 @@ class Steps:
             shutil.copytree(result.folder / LOGS, self._out / LOGS, dirs_exist_ok=True)
         storage.write_record(self._out / storage.RUN_FILE, result.run, indent=None)
         write_report(result.report, self._out, run=result.run)
-
-
-class _OneStage:
-    """A `Progress` that shows a whole comparison as one stage. Its outlook is that stage's."""
-
-    def __init__(self, progress: Progress, title: str) -> None:
-        self._progress = progress
-        progress.outlook(0, None)  # the last step's no longer holds
-        progress.stage(title)
-
-    def stage(self, title: str, steps: int | None = None) -> None:
-        self._progress.step(title)
-
-    def step(self, subject: str) -> None:
-        self._progress.step(subject)
-
-    def outlook(self, left: int, seconds: float | None) -> None:
-        self._progress.outlook(left, seconds)
-
-    def event(self, message: str) -> None:
-        self._progress.event(message)

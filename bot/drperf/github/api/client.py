@@ -13,9 +13,11 @@ from drperf.github.api.payloads import (
     Artifact,
     CheckRun,
     Comment,
+    Issue,
     Payload,
     Permission,
     PullRequest,
+    RepositoryFacts,
     User,
     Viewer,
     WorkflowRun,
@@ -25,6 +27,7 @@ from drperf.github.runner.job import WorkflowJob
 from drperf.model.validation import first_fault
 
 _PULLS, _CHECKS, _ACTIONS = "pull-requests: write", "checks: write", "actions: read"
+_ISSUES = "issues: write"
 
 
 class Client:
@@ -44,6 +47,27 @@ class Client:
     def open_pulls(self, owner: str, branch: str) -> list[PullRequest]:
         call = Call("list the pull requests", f"{self._root}/pulls", _PULLS)
         return self._list(PullRequest, call, state="open", head=f"{owner}:{branch}")
+
+    def pulls_with(self, commit: str) -> list[PullRequest]:
+        path = f"{self._root}/commits/{commit}/pulls"
+        return self._list(PullRequest, Call(f"find the pull request of {commit[:7]}", path, _PULLS))
+
+    def issues_by(self, author: str) -> list[Issue]:
+        """Open or closed, oldest first. Pull requests are among them."""
+        call = Call("list the issues", f"{self._root}/issues", _ISSUES)
+        return self._list(Issue, call, creator=author, state="all", direction="asc")
+
+    def create_issue(self, title: str, body: str) -> Issue:
+        """Not repeated after a transient error; call it through `create_once`."""
+        call, fields = (
+            Call("open an issue", f"{self._root}/issues", _ISSUES),
+            {"title": title, "body": body},
+        )
+        return _parse(Issue, call, self._api.send("POST", call, fields, once=True))
+
+    def edit_issue(self, number: int, fields: Mapping[str, object]) -> None:
+        call = Call(f"edit issue #{number}", f"{self._root}/issues/{number}", _ISSUES)
+        self._api.send("PATCH", call, fields)
 
     def can_write(self, login: str) -> bool:
         # A payload's `author_association` is no use: it hides private members and ignores roles.
@@ -107,6 +131,9 @@ class Client:
         path = f"{self._root}/actions/artifacts/{artifact.id}/zip"
         call = Call(f"download the artifact {artifact.name}", path, _ACTIONS)
         self._api.download(call, file, limit)
+
+    def default_branch(self) -> str:
+        return self._get(RepositoryFacts, Call("read the repository", self._root)).default_branch
 
     def reach_repository(self) -> None:
         self._api.send("GET", Call("read the repository", self._root))

@@ -32,6 +32,7 @@ class PullRequest(Record):
     head_repository: str = _at("head", "repo", "full_name", default="")
     # Not `base.sha`: that is a snapshot of the branch, and neither its tip nor the merge base.
     base_name: str = _at("base", "ref")
+    merged_at: str | None = None
 
     def is_fork_of(self, repository: str) -> bool:
         return self.head_repository.casefold() != repository.casefold()
@@ -47,6 +48,19 @@ class Comment(Record):
     html_url: str | None = None
     created_at: str | None = None
     updated_at: str | None = None
+
+
+class Issue(Record):
+    number: int
+    state: str
+    author: str = _at("user", "login", default="")
+    title: str = ""
+    body: Annotated[str, BeforeValidator(lambda body: body or "")] = ""
+    html_url: str | None = None
+
+
+class RepositoryFacts(Record):
+    default_branch: str
 
 
 class CheckRun(Record):

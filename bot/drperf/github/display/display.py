@@ -62,6 +62,10 @@ class Display:
         shown = state.showing != "paused" and state.report_on(self.situation.head) is not None
         return shown and any(copy.acceptances != state.acceptances for copy in self._copies)
 
+    @property
+    def is_muted(self) -> bool:
+        return self.state.muted if self.comments.sticky else self._asked_for_silence
+
     def apply(
         self, event: StateEvent, tolerate: Callable[[ApiError], bool] = lambda _: False
     ) -> None:
@@ -113,7 +117,7 @@ class Display:
         sticky = self.comments.sticky
         if writes.comment == "leave" or (writes.comment == "edit" and not sticky):
             return None
-        muted = self.state.muted if sticky else self._asked_for_silence
+        muted = self.is_muted
         if muted and not writes.amendment:
             log("not posting: the pull request is muted")
             return None

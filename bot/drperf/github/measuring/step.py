@@ -1,5 +1,8 @@
 """From plan.json to run.json."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -9,33 +12,27 @@ from drperf.errors import DrPerfError
 from drperf.formats import read_run
 from drperf.formats.pairing import Choices
 from drperf.github.plan import Plan
-from drperf.github.runner.folders import CANCELLED, ERROR_FILE, Folders
+from drperf.github.runner.folders import CANCELLED, ERROR_FILE, Folders, comparison_folder
 from drperf.github.runner.job import WorkflowJob, log
+from drperf.measure.briefing import Briefing
 from drperf.report.progress_display import open_progress
 from drperf.storage import RUN_FILE, write_record, write_text
 from drperf.workspace.git import open_repository
 from drperf.workspace.project.suite import NoSuite
 
+_WORTH_STARTING = 0.1  # of the budget
+
 
 def measure_plan(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
     """Leave run.json in the results folder, or the reason why there is none."""
     config = planned_config(job, plan)
-    out = _output_folder(folders.results, config.shard)
     folders.leave_ending(None)
     try:
-        if job.inputs.text("base-file") or job.inputs.text("head-file"):
-            _convert_result_files(job, plan, out)
-            return
-        try:
-            _measure(plan, folders.code, config, out)
-        except NoSuite:
-            if (borrowed := _with_heads_suite(config, folders.code, plan.head)) is None:
-                raise
-            log("base names no suite, so the one in this pull request's config is used")
-            _measure(plan, folders.code, borrowed, out)
-    except DrPerfError as error:
-        log(f"cannot measure: {error}")
-        write_text(out / ERROR_FILE, str(error))
+        if plan.wanted:
+            _measure_history(plan, folders, config)
+        else:
+            with _output_folder(folders.results, "", config.shard) as out:
+                _measure_pull(job, plan, folders.code, config, out)
     except KeyboardInterrupt:
         folders.leave_ending(CANCELLED)
         raise
@@ -44,10 +41,38 @@ def measure_plan(job: WorkflowJob, plan: Plan, folders: Folders) -> None:
         raise
 
 
+def _measure_pull(job: WorkflowJob, plan: Plan, code: Path, config: Config, out: Path) -> None:
+    if job.inputs.text("base-file") or job.inputs.text("head-file"):
+        _convert_result_files(job, plan, out)
+        return
+    try:
+        _measure(plan, code, config, out)
+    except NoSuite:
+        if (borrowed := _with_heads_suite(config, code, plan.head)) is None:
+            raise
+        log("base names no suite, so the one in this pull request's config is used")
+        _measure(plan, code, borrowed, out)
+
+
 def _measure(plan: Plan, code: Path, config: Config, out: Path) -> None:
-    asked = pipeline.Request(code, plan.base, plan.head, exact_base=True, untrusted=True)
+    asked = pipeline.Request(
+        code, plan.base, plan.head, exact_base=True, untrusted=True, briefing=Briefing(plan.past)
+    )
     with open_progress() as progress:
         pipeline.measure(asked, config, out, progress)
+
+
+def _measure_history(plan: Plan, folders: Folders, config: Config) -> None:
+    """The comparisons share the budget. Those that it does not reach are left to a later job."""
+    deadline, asked = time.monotonic() + config.budget, pipeline.Request(folders.code, None, None)
+    for number, wanted in enumerate(plan.wanted):
+        if (left := deadline - time.monotonic()) < _WORTH_STARTING * config.budget:
+            log("the budget leaves the other comparisons to a later run")
+            return
+        within = config.model_copy(update={"budget": left}) if number else config
+        output = _output_folder(folders.results, comparison_folder(number), config.shard)
+        with output as out, open_progress() as progress:
+            pipeline.measure_wanted(asked, wanted, within, out, progress)
 
 
 def _with_heads_suite(config: Config, code: Path, head: str) -> Config | None:
@@ -58,12 +83,17 @@ def _with_heads_suite(config: Config, code: Path, head: str) -> Config | None:
     return config.model_copy(update=what_to_run) if own.suites or own.scripts or own.tests else None
 
 
-def _output_folder(results: Path, shard: tuple[int, int] | None) -> Path:
+@contextmanager
+def _output_folder(results: Path, prefix: str, shard: tuple[int, int] | None) -> Iterator[Path]:
     """This shard's folder, cleared of an earlier attempt's files. It stays: it may be a mount."""
-    folder = results / f"shard-{shard[0]}" if shard else results
+    folder = results / (prefix + (f"shard-{shard[0]}" if shard else ""))
     for name in (RUN_FILE, ERROR_FILE):
         (folder / name).unlink(missing_ok=True)
-    return folder
+    try:
+        yield folder
+    except DrPerfError as error:
+        log(f"cannot measure: {error}")
+        write_text(folder / ERROR_FILE, str(error))
 
 
 def planned_config(job: WorkflowJob, plan: Plan) -> Config:

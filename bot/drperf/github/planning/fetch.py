@@ -1,10 +1,10 @@
-"""Fetching a pull request's commits, so that measuring needs neither credentials nor a network."""
+"""Fetching the commits to compare, so that measuring needs neither credentials nor a network."""
 
 import base64
 import posixpath
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from drperf.errors import DrPerfError
 from drperf.github.api.transport import pause
 from drperf.github.runner.job import WorkflowJob
+from drperf.history.store import Store
 from drperf.workspace.git import Repository
 from drperf.workspace.git.clones import store_history
 from drperf.workspace.git.lfs import WITHOUT_FILTER, store_objects
@@ -53,34 +54,56 @@ class Origin:
                 failures.append(error)
         else:
             raise failures[0]
-        self._tip = self._repository.run("rev-parse", "refs/heads/tip")
+        self.tip = self._repository.run("rev-parse", "refs/heads/tip")
 
     def read(self, name: str) -> bytes | None:
         # From the branch's tip: an author chooses the merge base, and so could choose old limits.
-        return self._repository.read(self._tip, name)
+        return self._repository.read(self.tip, name)
 
     def has(self, path: str) -> bool:
-        name = f"{self._tip}:{posixpath.normpath(path)}"
+        name = f"{self.tip}:{posixpath.normpath(path)}"
         return self._repository.ask("cat-file", "-e", name) is not None
 
     def fetch(self, head: str) -> Code:
         with tempfile.TemporaryDirectory(dir=self._repository.path.parent) as scratch:
             # Only whole histories give the true merge base, but their commits are enough.
             commits = _empty_clone(Path(scratch), self._url, self._env)
-            _fetch(commits, "--filter=tree:0", tip=self._tip, head=head)
-            base = commits.merge_base(self._tip, head)
+            _fetch(commits, "--filter=tree:0", tip=self.tip, head=head)
+            base = commits.merge_base(self.tip, head)
             history = frozenset(commits.run("rev-list", f"{base}..{head}").split())
         _fetch(self._repository, "--depth=1", base=base, head=head)
         self._repository.run("symbolic-ref", "HEAD", "refs/heads/head")
         return Code(self._repository, base, head, history)
 
+    def fetch_own(self, commits: Collection[str], head: str) -> None:
+        """Some commits of the branch itself, with all that measuring them needs."""
+        others = {f"commit-{commit}": commit for commit in commits}
+        _fetch(self._repository, "--depth=1", head=head, **others)
+        self._repository.run("symbolic-ref", "HEAD", "refs/heads/head")
+        _complete(self._repository, commits, trusted=head)
+
+    def commits(self, folder: Path) -> Repository:
+        """A repository with all of the branch's commits and the tags, and none of their files."""
+        commits = _empty_clone(folder, self._url, self._env)
+        _fetch(commits, "--filter=tree:0", "+refs/tags/*:refs/tags/*", tip=self.tip)
+        return commits
+
+    def history(self, folder: Path, name: str) -> Store:
+        store = Store(_empty_clone(folder, self._url, self._env), name)
+        store.pull()
+        return store
+
 
 def complete_code(code: Code) -> None:
+    _complete(code.repository, {code.base, code.head}, trusted=code.base)
+
+
+def _complete(repository: Repository, commits: Collection[str], trusted: str) -> None:
     """Add the submodules, LFS files and history, which measuring could not fetch."""
-    for commit in {code.base, code.head}:
-        fetch_submodules(code.repository, commit)
-        store_objects(code.repository, commit, trusted=code.base)
-    store_history(code.repository, [code.base, code.head])
+    for commit in commits:
+        fetch_submodules(repository, commit)
+        store_objects(repository, commit, trusted=trusted)
+    store_history(repository, list(commits))
 
 
 def _empty_clone(path: Path, url: str, env: dict[str, str]) -> Repository:
@@ -91,8 +114,8 @@ def _empty_clone(path: Path, url: str, env: dict[str, str]) -> Repository:
     return repository
 
 
-def _fetch(repository: Repository, option: str, **branches: str) -> None:
-    refspecs = [f"+{source}:refs/heads/{name}" for name, source in branches.items()]
+def _fetch(repository: Repository, option: str, *tags: str, **branches: str) -> None:
+    refspecs = [*tags, *(f"+{source}:refs/heads/{name}" for name, source in branches.items())]
     command = ("fetch", "--quiet", "--no-tags", "--no-auto-gc", option, "origin", *refspecs)
     try:
         if repository.ask(*command) is None:  # git tries nothing twice by itself
@@ -100,7 +123,7 @@ def _fetch(repository: Repository, option: str, **branches: str) -> None:
             repository.run(*command)
     except DrPerfError as error:
         raise DrPerfError(
-            f"cannot fetch the pull request (the job needs `permissions: contents: read`): {error}"
+            f"cannot fetch the code (the job needs `permissions: contents: read`): {error}"
         ) from None
 
 

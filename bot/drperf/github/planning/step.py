@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import assert_never
 
 from drperf.errors import DrPerfError
@@ -26,17 +27,20 @@ from drperf.github.planning.pull_handle import PullHandle, fetch_base_branch
 from drperf.github.runner.events import QueueEvent
 from drperf.github.runner.folders import Folders
 from drperf.github.runner.job import WorkflowJob, annotate, cancellation_deferred, log
-from drperf.github.runner.tasks import CommandRequest, Ignore, RunRequest
+from drperf.github.runner.tasks import CommandRequest, Ignore, RunRequest, TrackRequest
 from drperf.github.state.record import State, later_than
 from drperf.github.state.transitions import OptedOut, RunFailed, RunStarted, Skipped
+from drperf.history import past_or_nothing
+from drperf.model import Past
 from drperf.storage import write_record
+from drperf.storage.scratch import scratch_folder
 from drperf.units import parse_shard
 
 
 def make_plan(
     job: WorkflowJob,
     client: Client,
-    task: RunRequest | CommandRequest | QueueEvent,
+    task: RunRequest | CommandRequest | QueueEvent | TrackRequest,
     folders: Folders,
     *,
     isolated: bool,
@@ -51,6 +55,8 @@ def make_plan(
     Policy.of_inputs(job.inputs)
     if isinstance(task, QueueEvent):
         _pass_queue(job, client, task, folders)
+    elif isinstance(task, TrackRequest):
+        _start_tracking(job, client, task, folders)
     else:
         handle = PullHandle(job, client, client.pull(task.number), folders.code)
         if request := task if isinstance(task, RunRequest) else obey(handle, task):
@@ -72,6 +78,22 @@ def _pass_queue(job: WorkflowJob, client: Client, group: QueueEvent, folders: Fo
         annotate("warning", str(error))
 
 
+def _start_tracking(job: WorkflowJob, client: Client, task: TrackRequest, folders: Folders) -> None:
+    from drperf.github.planning.tracking import plan_tracking  # numpy and scipy are slow to import
+
+    if plan := plan_tracking(job, task.branch or client.default_branch(), task.head, folders):
+        write_record(folders.plan_file, plan)
+        _describe_jobs(job, plan, latest=False)
+
+
+def _past(handle: PullHandle, base: str) -> Past:
+    origin, policy = handle.base.require_origin(), handle.base.policy
+    with scratch_folder() as scratch:
+        history = partial(origin.history, scratch / "history", policy.name)
+        commits = partial(origin.commits, scratch / "commits")
+        return past_or_nothing(history, commits, base, policy.config, partial(annotate, "warning"))
+
+
 def _start(handle: PullHandle, request: RunRequest, folders: Folders, *, isolated: bool) -> None:
     job, pull = handle.job, handle.pull
     code = fetch_if_wanted(handle, request, isolated=isolated)
@@ -81,7 +103,7 @@ def _start(handle: PullHandle, request: RunRequest, folders: Folders, *, isolate
     if job.inputs.text("setup"):
         pathspecs = job.inputs.paths("setup-files", handle.base.require_origin().has)
         export_files(code.repository.path, code.base, pathspecs, folders.setup)
-    display, latest = None, pull.head
+    display, latest, past = None, pull.head, _past(handle, code.base)
     try:
         # Fetching can be slow, and the job that joins a group last cancels the others in it.
         latest = handle.client.pull(pull.number).head
@@ -92,6 +114,7 @@ def _start(handle: PullHandle, request: RunRequest, folders: Folders, *, isolate
     if is_superseded(request, latest, code) or is_overtaken(state.head, pull.head, code):
         return
     plan = handle.plan(code, later_than(state.started, time.time()), request.keyword)
+    plan = plan.model_copy(update={"past": past})
     # In this order, so that whenever the comment says "running" there is a plan to publish.
     write_record(folders.plan_file, plan)
     _describe_jobs(job, plan, latest=code.head == latest)

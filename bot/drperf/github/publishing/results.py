@@ -30,13 +30,16 @@ _JOB_ENDINGS = {
 }
 
 
-def collect_run(results: Path, plan: Plan, job_result: str | None) -> Run:
+def collect_run(results: Path, plan: Plan, job_result: str | None, prefix: str = "") -> Run:
     """The run that `plan` asked for, or an error that says why there is none.
 
     `job_result` is how GitHub says that the measuring job ended.
+    The names of the run's folders begin with `prefix`.
     """
     runs, failures, endings, room = [], {}, [], MAX_FILE_SIZE
     for folder in find_parts(results):
+        if not folder.name.startswith((prefix, ENDING)):
+            continue
         try:
             if _is_plain_file(folder / RUN_FILE):
                 room -= (folder / RUN_FILE).stat().st_size

@@ -78,13 +78,33 @@ class WorkflowRunEvent:
     started: float | None = _at("workflow_run.run_started_at", str, _unix_time, default=None)
 
 
-Event = PullEvent | CommentEvent | QueueEvent | WorkflowRunEvent
+@dataclass(frozen=True, kw_only=True)
+class PushEvent:
+    ref: str = _at("ref", str)
+    head: str = _at("after", str, _sha)
+    deleted: bool = _at("deleted", bool, default=False)
+    default_branch: str = _at("repository.default_branch", str)
 
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleEvent:
+    """Or a run that somebody started by hand."""
+
+
+Event = PullEvent | CommentEvent | QueueEvent | WorkflowRunEvent | PushEvent | ScheduleEvent
+
+# Older workflows may have these triggers, so they count only with the input `history`.
+FOR_HISTORY: dict[str, type[Event]] = {
+    "push": PushEvent,
+    "schedule": ScheduleEvent,
+    "workflow_dispatch": ScheduleEvent,
+}
 _EVENTS: dict[str, type[Event]] = {
     "pull_request": PullEvent,
     "issue_comment": CommentEvent,
     "merge_group": QueueEvent,
     "workflow_run": WorkflowRunEvent,
+    **FOR_HISTORY,
 }
 
 

@@ -19,6 +19,11 @@ ENDING = "ending"  # the part of the results that says why measuring was cut sho
 CANCELLED = "Measuring was cancelled before it finished."
 
 
+def comparison_folder(number: int) -> str:
+    """What the names of the results' folders begin with, for one of a plan's comparisons."""
+    return f"comparison-{number:03}"
+
+
 @dataclass(frozen=True)
 class Folders:
     """One folder for each writer, so that a container can be given no more than it needs."""
@@ -71,6 +76,11 @@ class Folders:
     def setup(self) -> Path:
         """Base's files, for the set-up command."""
         return self.root / "setup" / "project"
+
+    @property
+    def page_archive(self) -> Path:
+        """history.html, packed as GitHub Pages takes it."""
+        return self.report.with_name(f"{self.report.name}-page") / "artifact.tar"
 
     @property
     def watch(self) -> Path:

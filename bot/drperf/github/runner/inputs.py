@@ -24,7 +24,7 @@ FOR_CONTAINERS = (
 )
 FOR_ANY_JOB = (
     *("token", "gpus", "fail-on-regression", "name", "config", "suite", "comment", "check"),
-    *("notify", "opt-in", "skip-drafts", "paths", "shards", "base-file", "head-file"),
+    *("notify", "opt-in", "skip-drafts", "paths", "shards", "history", "base-file", "head-file"),
     *("higher-is-better", "lower-is-better", "allow-removed", "step", "shard", "measure-result"),
 )
 
@@ -70,7 +70,7 @@ class Inputs:
     @property
     def name(self) -> str:
         """Tells several suites or runners on one pull request apart."""
-        return self.parsed("name", _parse_name) or ""
+        return self.parsed("name", parse_name) or ""
 
     @property
     def artifact_prefix(self) -> str:
@@ -82,7 +82,7 @@ class Inputs:
         return self.parsed("gpus", _parse_gpus)
 
 
-def _parse_name(text: str) -> str:
+def parse_name(text: str) -> str:
     if not _NAME.fullmatch(text):
         raise ValueError(f"{quoted(text)} must be short and like cuda-12")
     return text

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from drperf.github.runner.events import CommentEvent, Event, PullEvent, QueueEvent, WorkflowRunEvent
+from drperf.github.runner.events import (
+    CommentEvent,
+    Event,
+    PullEvent,
+    PushEvent,
+    QueueEvent,
+    ScheduleEvent,
+    WorkflowRunEvent,
+)
 
 _COMMAND = re.compile(r"/perf(?:\s+(\S+)\s*(.*))?", re.IGNORECASE)
 _NOT_PROSE = ("fence", "code_block", "html_block")
@@ -71,7 +79,15 @@ class CommandRequest:
     text: CommandText
 
 
-Task = RunRequest | CommandRequest | QueueEvent | WorkflowRunEvent
+@dataclass(frozen=True)
+class TrackRequest:
+    """A wish to have a commit of the default branch in its history."""
+
+    branch: str | None = None  # `None` where the event does not say which that is
+    head: str | None = None  # `None` is its tip, in a run with time to spare
+
+
+Task = RunRequest | CommandRequest | QueueEvent | WorkflowRunEvent | TrackRequest
 
 
 def task_for(event: Event, repository: str) -> Task | Ignore:
@@ -85,6 +101,12 @@ def task_for(event: Event, repository: str) -> Task | Ignore:
             return event if wanted else Ignore(f"the merge group was only {event.action}")
         case WorkflowRunEvent():
             return _for_run(event, repository)
+        case PushEvent():
+            if event.deleted or event.ref != f"refs/heads/{event.default_branch}":
+                return Ignore("only the default branch has a history")
+            return TrackRequest(event.default_branch, event.head)
+        case ScheduleEvent():
+            return TrackRequest()
 
 
 def _for_pull(event: PullEvent) -> RunRequest | Ignore:

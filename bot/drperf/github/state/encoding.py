@@ -114,7 +114,8 @@ def _bars_a_pass(row: Result) -> bool:
 
 
 def _terse(row: Result) -> Result:
-    return row.model_copy(update={"touched_by": None}) if row.touched_by else row
+    history = row.history if row.regressed or row.failure else None
+    return row.model_copy(update={"touched_by": None, "history": history})
 
 
 def _shorten(report: Report, accepted: Report, kept: set[str]) -> Report:

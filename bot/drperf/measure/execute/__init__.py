@@ -56,12 +56,17 @@ class Executor:
         self._patience = patience_within(settings.budget)
         self._shared_checks: dict[object, Outcome] = {}
         self._errors: dict[str, Failed] = {}  # head's first of each kind, by benchmark
-        self.imports = Footprint()  # head's, if collecting took it
+        self.imports: dict[Side, Footprint] = {}  # if collecting took them
 
     @property
     def overhead(self) -> float:
         """The seconds that going on in new workers would cost."""
         return self.pool.start_seconds + self._pairs.set_up_seconds
+
+    def keep_footprints(self) -> list[list[tuple[str, Footprint]]]:
+        """A list that will get those of each of head's processes."""
+        self._pairs.walks = []
+        return self._pairs.walks
 
     def run(self, attempt: Attempt, slot: Slot) -> Outcome:
         """Raises `OutOfTime` at the slot's deadline, and leaves no worker half way."""
@@ -94,7 +99,7 @@ class Executor:
         if together:
             trees = workspace.tree("head", "head"), workspace.tree("base", "head")
             workers = self.pool.shared(trees, None, self._limits, record=record)
-            self.imports = workers[0].trail.seen.imports
+            self.imports = {w.side: w.trail.imports for w in workers if w.trail.imports}
         head = self._listing("head", "head")
         if full := [failed for failed in head.errors.values() if failed.needs_gpu_room]:
             self.gpu.wait_for_room(full[0].failure)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from drperf.impact.footprint import Footprint
 from drperf.impact.verdict import Impact
 from drperf.judge.surroundings import leaves_work
 from drperf.measure.execute import sides
@@ -58,6 +59,8 @@ class PairRunner:
         self._cold_l2 = settings.cold_l2
         # Head's benchmark files that only one side loads to their end.
         self.one_sided_files: tuple[str, ...] = ()
+        # For each of head's processes, its benchmarks' footprints, if they are to be kept.
+        self.walks: list[list[tuple[str, Footprint]]] | None = None
 
     def measure(self, pair: Pair, limits: Limits, slot: Slot) -> Measured | Surveyed:
         """Raises `NotMeasured`."""
@@ -100,6 +103,7 @@ class PairRunner:
         reach = surveying.conclude(workers) if surveying else None
         if surveying:
             self._retries.note(pair.name, reach)
+            self._keep_footprint(pair, workers)
         if any(leaves_work([surroundings], side) for side in surroundings):
             self._pool.stop()  # or what one side has left running would slow its next benchmark
         self._gpu.wait_if_disturbed()
@@ -126,6 +130,13 @@ class PairRunner:
             reach=reach,
             brief=turns.brief or turns.scan is not None,
         )
+
+    def _keep_footprint(self, pair: Pair, workers: Sequence[Worker]) -> None:
+        trail = next(worker.trail for worker in workers if worker.side == "head")
+        if self.walks is not None and pair.lineup.head.files == "head":
+            trail.keep(pair.name)
+            if not any(walk is trail.finished for walk in self.walks):
+                self.walks.append(trail.finished)
 
     def _start(
         self, start: Callable[..., list[Worker]], pair: Pair, trees: Sequence[Tree], limits: Limits

@@ -43,4 +43,5 @@ def row_so_far(history: AnyHistory, upcoming: Attempt) -> Measurement:
 
 
 def _completed(row: Measurement, history: AnyHistory, lineup: Lineup) -> Measurement:
-    return with_profiles(with_reach(row, history, lineup), history)
+    row = with_profiles(with_reach(row, history, lineup), history)
+    return row.model_copy(update={"history": history.on_main}) if history.on_main else row

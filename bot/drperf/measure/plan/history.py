@@ -9,7 +9,7 @@ from drperf.impact.verdict import Reach
 from drperf.measure.plan.attempts import Attempt, Check, Lineup, Pair, Part
 from drperf.measure.plan.odds import patience_within
 from drperf.measure.plan.outcomes import Failed, Measured, NoRoom, Outcome, Surveyed, Trouble
-from drperf.model import Measurement, ParityRule, Schedule, Thresholds, Untouched
+from drperf.model import Measurement, OnMain, ParityRule, Schedule, Thresholds, Untouched
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Collected:
     files_changed: bool = False  # the sides' benchmark files differ
     whole_file: bool = False  # it stands for a file whose benchmarks are unknown
     reach: Reach | None = None  # where that takes no footprint
+    on_main: OnMain | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,10 @@ class History(Generic[Subject]):
     @property
     def name(self) -> str:
         return self.subject.name
+
+    @property
+    def on_main(self) -> OnMain | None:
+        return self.subject.on_main if isinstance(self.subject, Collected) else None
 
     @property
     def pairs(self) -> list[tuple[Pair, Outcome]]:

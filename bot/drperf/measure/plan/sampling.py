@@ -50,9 +50,13 @@ def next_sample(
         pair = pair_of(history, lineup, for_peaks=for_peaks, long=long)
         queued = bool(found["gpu_time"].needs) if "gpu_time" in found else not pair.pace.on_device
         in_sight = any(each.in_sight for each in times)
-        thorough = (
-            bool(for_time) and (in_sight or len(passed) >= FEWEST_PAIRS) and not policy.exact_pairs
+        # One that is noisy on main will need the further rounds, and need not show that first.
+        is_hard = (
+            in_sight
+            or len(passed) >= FEWEST_PAIRS
+            or bool(history.on_main and history.on_main.noise)
         )
+        thorough = bool(for_time) and is_hard and not policy.exact_pairs
         return replace(pair, fresh_server=in_sight, queued=queued, thorough=thorough)
     changed = any(each.metric and each.metric.verdict in ("worse", "better") for each in times)
     if changed and not before and any(each.compiled for _, each in history.passed()):

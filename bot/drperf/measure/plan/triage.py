@@ -77,9 +77,16 @@ def _settled_by_pairs(
     if all(each.is_alike_on_base for each in tries) and isinstance(failed.on_base, Failed):
         enough = len(tries) > _REPEATS["error"]
         return _broken_on_both(history, failed, failed.on_base) if enough else history.lineup
-    if all(isinstance(each, Measured) for each in on_base) and policy.has_confirmed(failed):
+    if all(isinstance(each, Measured) for each in on_base) and _is_confirmed(
+        history, failed, policy
+    ):
         return _after_tries(history, Tries(tries, on_base), 1) if tries[1:] else history.lineup
     return None
+
+
+def _is_confirmed(history: History[Collected], failed: Failed, policy: Policy) -> bool:
+    """Another row's failure vouches for this one, unless this is known to be flaky on main."""
+    return policy.has_confirmed(failed) and not (history.on_main and history.on_main.flaky_runs)
 
 
 def _after_failure(
@@ -98,7 +105,7 @@ def _after_failure(
     just_passed = bool(repeats) and not isinstance(repeats[-1][1], Failed)
     part = lineup.parts[failed.side]
     repeat = Check(history.name, "repeat", part, latest, blocking=in_kernel and not just_passed)
-    fewest = 1 if policy.has_confirmed(latest) else _REPEATS.get(failed.failure.kind, 1)
+    fewest = 1 if _is_confirmed(history, latest, policy) else _REPEATS.get(failed.failure.kind, 1)
     if len(failures) <= fewest:
         return repeat
     if excused := _excused(history, latest):
@@ -161,7 +168,7 @@ def _blame_head(
     elif tries.base_failures and (excused := _excused(history, tries.base_failures[-1])):
         row = excused
     else:
-        rare = 1 if policy.has_confirmed(failed) else rare_enough(policy.suite_size)
+        rare = 1 if _is_confirmed(history, failed, policy) else rare_enough(policy.suite_size)
         side = tries.next_side(rare, policy.patience, may_repeat_head=repeat is not None)
         if side == "head" and repeat:
             return repeat

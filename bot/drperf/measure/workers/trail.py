@@ -14,6 +14,8 @@ class Trail:
         self.benchmark = Footprint()  # the latest
         self.soiled_since: float | None = None  # when it may first have run changed code
         self.was_clean = False  # as the latest benchmark began
+        self.finished: list[tuple[str, Footprint]] = []  # up to the first that left no footprint
+        self._begun = 0
         self._loaded: frozenset[str] = frozenset()
         self._from_outside = from_outside
 
@@ -27,6 +29,7 @@ class Trail:
 
     def begin_benchmark(self) -> None:
         self.was_clean, self.benchmark = self.is_clean, Footprint()
+        self._begun += 1
         self.soiled_since = self.soiled_since or time.time()
 
     def add(self, footprint: Footprint) -> None:
@@ -36,6 +39,11 @@ class Trail:
             self.imports = footprint
         else:
             self.benchmark = self.benchmark.joined(footprint)
+
+    def keep(self, benchmark: str) -> None:
+        """The latest benchmark has run to its end with the recorder on."""
+        if self.imports is not None and self._begun == len(self.finished) + 1:
+            self.finished.append((benchmark, self.benchmark))
 
     def clear(self) -> None:
         """The latest benchmark ran nothing that the change affects."""

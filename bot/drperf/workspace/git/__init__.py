@@ -19,12 +19,16 @@ class Repository:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)  # may hold credentials
 
     def run(self, *args: str) -> str:
-        done = self._call(args)
+        return os.fsdecode(self.feed(b"", *args)).removesuffix("\n")
+
+    def feed(self, data: bytes, *args: str) -> bytes:
+        """The output of a command that reads `data`."""
+        done = self._call(args, data)
         if done.returncode != 0:
             lines = os.fsdecode(done.stderr).strip().splitlines() or ["no message"]
             cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
             raise DrPerfError(f"git failed in {self.path}: {cause.removeprefix('fatal: ')}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        return done.stdout
 
     def ask(self, *args: str) -> str | None:
         """The command's output, or `None` if it fails."""
@@ -76,14 +80,14 @@ class Repository:
     def with_env(self, **variables: str) -> "Repository":
         return Repository(self.path, {**self.env, **variables})
 
-    def _call(self, args: tuple[str, ...]) -> subprocess.CompletedProcess[bytes]:
+    def _call(self, args: tuple[str, ...], data: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         env = {key: value for key, value in os.environ.items() if key not in LOCATION_VARIABLES}
         # Without optional locks, `git status` leaves the user's index as it is.
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.env}
         env[janitor.MARK] = janitor.GIT_MARK  # or it would go on writing a killed run's checkout
         command = ["git", "-C", str(self.path), *args]
         try:
-            return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+            return subprocess.run(command, env=env, input=data, capture_output=True)
         except FileNotFoundError:
             raise DrPerfError("git is not installed, or not on PATH") from None
 

@@ -33,9 +33,9 @@ def resolve_revisions(
     repo: Repository, base: str | None, head: str | None, *, exact_base: bool, out: Path
 ) -> Revisions:
     """With no `head`, the working tree is head. Earlier results in `out` are no part of it."""
-    head_commit = _commit(repo, head or "HEAD")
-    base = base or _default_branch(repo)
-    base_commit = _commit(repo, base)
+    head_commit = find_commit(repo, head or "HEAD")
+    base = base or default_branch(repo)
+    base_commit = find_commit(repo, base)
     if not exact_base:
         base_commit = repo.merge_base(base_commit, head_commit)
     uncommitted = [] if head else uncommitted_paths(repo)
@@ -85,7 +85,7 @@ def _is_result(file: Path, out: Path) -> bool:
     )
 
 
-def _commit(repo: Repository, revision: str) -> str:
+def find_commit(repo: Repository, revision: str) -> str:
     # A CI clone often has a branch only as origin's.
     if commit := repo.commit(revision) or repo.commit(f"origin/{revision}"):
         return commit
@@ -123,7 +123,7 @@ def _nearest_ref(name: str, refs: list[str]) -> str | None:
     return by_ending.get(nearest(name, filter(None, by_ending)) or "/")
 
 
-def _default_branch(repo: Repository) -> str:
+def default_branch(repo: Repository) -> str:
     declared = repo.ask("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
     usual = [f"{remote}{name}" for name in _DEFAULT_BRANCHES for remote in ("origin/", "")]
     for name in (declared, *usual, repo.ask("config", "init.defaultBranch")):

@@ -1,0 +1,1 @@
+"""The publish step for the history of main. It stores what was measured, and runs none of it."""
