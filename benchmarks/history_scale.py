@@ -29,7 +29,8 @@ def make_commits(repo: Path, count: int) -> list[str]:
     repo.mkdir(parents=True)
     git(repo, "init", "--initial-branch=main")
     script = "".join(
-        f"commit refs/heads/main\ncommitter drperf <drperf@example.invalid> {1.7e9 + 3e4 * n:.0f} +0000\n"
+        "commit refs/heads/main\n"
+        f"committer drperf <drperf@example.invalid> {1.7e9 + 3e4 * n:.0f} +0000\n"
         f"data <<END\nChange {n} (#{n + 1})\nEND\n"
         for n in range(count)
     )
@@ -149,9 +150,8 @@ def main() -> None:
         for file in sorted(out.iterdir()):
             print(f"{file.name} has {file.stat().st_size / 1e6:.1f} MB")
         if CHROMIUM:
-            print(
-                f"The page opened in {time_to_open(out / 'history.html', Path(scratch, 'profile')):.2f} s"
-            )
+            seconds = time_to_open(out / "history.html", Path(scratch, "profile"))
+            print(f"The page opened in {seconds:.2f} s")
         print(f"{push_at_once(Path(scratch))} of {_PUSHERS} pushes at once landed")
 
 

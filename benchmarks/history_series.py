@@ -18,6 +18,7 @@ import numpy as np
 from drperf.history.entries import tracked_metric
 from drperf.history.series import Series, Tally
 from drperf.history.timeline import FOUND, RECENT
+from drperf.judge.rule import SERIES_LENGTH
 from drperf.judge.timing import judge_time
 from drperf.model import TimeSample
 
@@ -40,10 +41,11 @@ def simulate(
     """The series, and a reading for each commit that has the error of that commit's comparison."""
     tally, readings = Tally("s", "lower"), [1.0]
     tally.add_point(0, 1)
+    tests = max(suite_size, SERIES_LENGTH)
     for commit in range(1, len(truth)):
         for base in (commit - 1, 0)[: 1 if commit % RECENT else 2]:
             ratio, samples = truth[commit] / truth[base], []
-            while (finding := judge_time(samples, _THRESHOLD, suite_size)).needs:
+            while (finding := judge_time(samples, _THRESHOLD, tests)).needs:
                 # The sides ran the same code, so either could have been head.
                 noise = np.array(pairs[rng.integers(len(pairs))]) * rng.choice([-0.001, 0.001])
                 head = 0.002 * ratio * np.exp(noise[: 20 if finding.needs == "long" else 8])
@@ -85,9 +87,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flat", type=int, default=500)
     parser.add_argument("--stepped", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--otava", metavar="PYTHON", help="an interpreter that has apache-otava")
     args = parser.parse_args()
-    recorded, rng = list(json.loads(_RECORDED.read_text()).values()), np.random.default_rng(0)
+    recorded, rng = (
+        list(json.loads(_RECORDED.read_text()).values()),
+        np.random.default_rng(args.seed),
+    )
     places = [None] * args.flat + rng.integers(10, _POINTS - 10, args.stepped).tolist()
     # A suite of one gives the most false alarms, and a large one the fewest true ones.
     runs = [

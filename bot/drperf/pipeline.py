@@ -10,6 +10,7 @@ from drperf import storage
 from drperf.config import Config
 from drperf.history import past_or_nothing
 from drperf.history.store import Store
+from drperf.judge.rule import SERIES_LENGTH
 from drperf.measure.briefing import Briefing
 from drperf.measure.execute.listing import list_head
 from drperf.measure.plan.subjects import Listing
@@ -54,6 +55,8 @@ def measure(asked: Request, config: Config, out: Path, progress: Progress) -> Ru
     started = time.monotonic()
     with _prepared(asked, config, out, progress) as (workspace, blank):
         briefing = asked.briefing or _from_own_history(workspace.origin, blank, config, progress)
+        settings = blank.settings.model_copy(update={"series_length": briefing.series_length})
+        blank = blank.model_copy(update={"settings": settings})
         measuring = Measuring(workspace, blank, out, progress, started, briefing)
         return measuring.run(
             asked.exact_pairs, explain=asked.explain, explain_budget=config.explain_budget
@@ -73,7 +76,7 @@ def measure_wanted(
         head=wanted.commit,
         exact_base=True,
         explain=not wanted.anchor,
-        briefing=Briefing(only=only, keeps_footprints=wanted.is_next),
+        briefing=Briefing(only=only, keeps_footprints=wanted.is_next, series_length=SERIES_LENGTH),
     )
     return measure(asked, config, out, progress)
 

@@ -2,6 +2,7 @@
 const LEVEL_STEPS = 10000;
 const NARROWEST = Math.log(1.2); // so that noise looks flat
 const MOST_DOTS = 60;
+const MOST_IN_SMALL_PLOT = 150;
 const LABEL_WIDTH = 84; // pixels
 const UNITS = {
   s: [["ns", 1e-9], ["µs", 1e-6], ["ms", 1e-3], ["s", 1]],
@@ -32,10 +33,15 @@ function upright(name, at) {
   return shape("line", { class: name, x1: percent(along(at)), x2: percent(along(at)), y1: 0, y2: "100%" });
 }
 
-function drawing(metric, { positions, levels, down, nearest }, radius) {
+// A small plot has fewer pixels than a long history has points, so it takes every `stride`th.
+function drawing(metric, { positions, levels, down, nearest }, radius, stride = 1) {
   const dot = (name, at, index, r) => shape("circle", { class: name, cx: percent(along(at)), cy: percent(down(levels[index])), r });
   const move = (at, index) => (!index || metric.gaps.includes(at) ? "M" : "L");
-  const path = positions.map((at, index) => `${move(at, index)}${along(at).toFixed(4)} ${down(levels[index]).toFixed(3)}h0`);
+  const turns = new Set([...metric.gaps, ...metric.steps.map(({ at }) => at), undefined]);
+  const isDrawn = (at, index) => index % stride === 0 || turns.has(at) || turns.has(positions[index + 1]);
+  const path = positions.map((at, index) => (
+    isDrawn(at, index) ? `${move(at, index)}${along(at).toFixed(4)} ${down(levels[index]).toFixed(3)}h0` : ""
+  ));
   const stretched = shape("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
   stretched.append(shape("path", { d: path.join("") }));
   const description = `${metric.label} at ${plural(positions.length, "commit")}, with ${plural(metric.stepCount, "step")}`;
@@ -49,7 +55,8 @@ function drawing(metric, { positions, levels, down, nearest }, radius) {
 }
 
 function smallPlot(metric) {
-  return drawing(metric, geometry(metric), 3).svg;
+  const lie = geometry(metric);
+  return drawing(metric, lie, 3, Math.ceil(lie.positions.length / MOST_IN_SMALL_PLOT)).svg;
 }
 
 function largePlot(metric, edits) {

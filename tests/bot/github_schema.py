@@ -81,6 +81,9 @@ def _strict_schemas():
 def _strict(schema):
     """OpenAPI 3.0 as JSON Schema, closed so that a field which GitHub lacks is an error too."""
     schema = dict(schema)
+    # Closed one by one, the parts would exclude each other. Later ones only add options.
+    if len(parts := schema.get("allOf", ())) > 1:
+        schema = dict(parts[0])
     if "properties" in schema:
         # GitHub requires a few fields that it does not describe.
         known = {name: {} for name in schema.get("required", ())} | schema["properties"]

@@ -30,6 +30,7 @@ def init(project, *options):
         ([], {"drperf.yml": "drperf.yml"}),
         (["--single-job"], {"drperf.yml": "single-job.yml"}),
         (["--shards", "4"], {"drperf.yml": "shards.yml"}),
+        (["--history"], {"drperf.yml": "drperf.yml", "drperf-history.yml": "history.yml"}),
         (["--forks"], {"drperf.yml": "forks.yml", "drperf-forks.yml": "forks-publisher.yml"}),
     ],
 )
@@ -63,6 +64,29 @@ def test_a_hosted_runner_needs_no_registering_and_a_torch_project_keeps_torch(pr
     assert "Forks are not measured yet" in capsys.readouterr().out
 
 
+def test_the_history_is_measured_as_the_pull_requests_are(project, capsys):
+    assert init(project, "--runner", "big", "--action", "org/drperf@v2") == 0
+    own = "setup: |\n            one\n            two\n          name: cuda\n          notify: off"
+    text = (project / WORKFLOW).read_text().replace("# setup: pip install -r requirements.txt", own)
+    (project / WORKFLOW).write_text(text)
+    assert init(project, "--history") == 0
+    jobs = jobs_of(history := project / ".github/workflows/drperf-history.yml")
+    plan, measure, publish = (job["steps"][0] for job in jobs.values())
+    assert (jobs["measure"]["runs-on"], measure["uses"]) == (["big"], "org/drperf@v2")
+    assert measure["with"].items() >= {"setup": "one\ntwo\n", "name": "cuda", "gpus": "all"}.items()
+    assert plan["with"] == {"step": "plan", "history": True, "name": "cuda", "notify": "off"}
+    assert (publish["with"]["name"], "drperf.cuda.page" in history.read_text()) == ("cuda", True)
+    assert [name for name, job in jobs.items() if "write" in job["permissions"].values()] == [
+        "publish"
+    ]
+
+    history.unlink()
+    (project / WORKFLOW).write_text(text.replace("gpus: all", "gpus: ${{ matrix.gpu }}"))
+    assert init(project, "--history") == 0
+    assert "matrix.gpu" not in history.read_text()
+    assert "Give drperf-history.yml the runner" in capsys.readouterr().out
+
+
 def test_nothing_is_overwritten(project, capsys):
     workflow = project / ".github/workflows/drperf.yml"
     workflow.parent.mkdir(parents=True)
@@ -81,6 +105,7 @@ def test_nothing_is_overwritten(project, capsys):
         (["--suite", "missing"], "the suite missing"),
         (["--suite", "README.md", "--shards", "0"], "--shards"),
         (["--suite", "README.md", "--single-job", "--forks"], "need separate jobs"),
+        (["--suite", "README.md", "--single-job", "--history"], "must run no project code"),
         (["--suite", "README.md", "--action", "drperf"], "--action must be like"),
         (["--suite", "README.md", "--runner", "a'b"], "--runner must be"),
     ],

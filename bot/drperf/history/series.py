@@ -13,7 +13,7 @@ import numpy as np
 from drperf.history.entries import Z_95
 from drperf.history.fit import Fit, Floats, Places
 from drperf.judge.estimate import Estimate
-from drperf.judge.rule import FEWEST_PAIRS, verdict_on
+from drperf.judge.rule import FEWEST_PAIRS, SERIES_LENGTH, verdict_on
 from drperf.model import Direction, Verdict
 
 _FREEDOM = 1000  # the stored errors already allow for the few pairs behind them
@@ -32,12 +32,12 @@ class Tally:
     links: "array[float]" = field(default_factory=lambda: array("d"))
 
     def add_point(self, place: int, value: float = math.nan) -> None:
-        self.points.extend((place, value))
+        self.points.fromlist([place, value])
 
     def add_link(
         self, start: int, end: int, ratio: float, error: float, found: int, anchor: bool
     ) -> None:
-        self.links.extend((start, end, math.log(ratio), error, found, anchor))
+        self.links.fromlist([start, end, math.log(ratio), error, found, anchor])
 
 
 class Shift(NamedTuple):
@@ -110,12 +110,16 @@ class Series:
     def shift(self, start: int, end: int, *, less: float = 0) -> Shift:
         """Judged as drift, once the log ratio `less` has been taken off."""
         change, error = self._fit.between(start, end)
-        shift = self._judged(start, end, change - less, error, self.drift_limit)
+        change -= less
+        estimate = Estimate(change, error, _FREEDOM)
+        verdict = verdict_on(estimate, self.drift_limit, self._tests, FEWEST_PAIRS)
         # Once confirmed, it must not come and go with the errors that later commits add.
-        still_shows = abs(shift.change) >= max(self.drift_limit, Z_95 * error)
-        if still_shows and not less and self.was_seen_to_differ(start, change):
-            return shift._replace(verdict=self._direction(change))
-        return shift
+        still_shows = abs(change) >= max(self.drift_limit, Z_95 * error) and not less
+        if verdict in ("worse", "better") or (
+            still_shows and self.was_seen_to_differ(start, change)
+        ):
+            verdict = self._direction(change)
+        return Shift(start, end, change, error, verdict)
 
     @cached_property
     def steps(self) -> list[Shift]:
@@ -128,8 +132,7 @@ class Series:
         is_large = np.abs(np.diff(self._fit.levels(stops))) >= self._limit
         is_large &= np.diff(self._fit.parts(stops)) == 0
         inferred = {neighbours[i] for i in np.flatnonzero(is_large)} - changed - level
-        found = [self._judged(*span, *self._fit.between(*span), self._limit) for span in inferred]
-        steps = [each for each in found if self._stands_out(each, self._limit)]
+        steps = [step for span in inferred for step in self._inferred(*span)]
         for start, end in sorted(changed - level, key=lambda span: (span[1] - span[0], span)):
             inner = stops[(stops >= start) & (stops <= end)].tolist()
             is_gradual = len(inner) > 2 and set(pairwise(inner)) <= set(spans)
@@ -154,14 +157,11 @@ class Series:
         if change * measured > measured**2 / 2:
             yield Shift(start, end, change, error, self._direction(change))
 
-    def _judged(self, start: int, end: int, change: float, error: float, limit: float) -> Shift:
-        verdict = verdict_on(Estimate(change, error, _FREEDOM), limit, self._tests, FEWEST_PAIRS)
-        is_change = verdict in ("worse", "better")
-        return Shift(start, end, change, error, self._direction(change) if is_change else verdict)
-
-    def _stands_out(self, shift: Shift, limit: float) -> bool:
-        estimate = Estimate(shift.change, shift.error, _FREEDOM)
-        return verdict_on(estimate, limit, self._tests, FEWEST_PAIRS) in ("worse", "better")
+    def _inferred(self, start: int, end: int) -> Iterator[Shift]:
+        change, error = self._fit.between(start, end)
+        estimate, tests = Estimate(change, error, _FREEDOM), max(self._tests, SERIES_LENGTH)
+        if verdict_on(estimate, self._limit, tests, FEWEST_PAIRS) in ("worse", "better"):
+            yield Shift(start, end, change, error, self._direction(change))
 
     def _direction(self, change: float) -> Verdict:
         if self.better is None:

@@ -11,13 +11,13 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 from drperf.errors import DrPerfError
 from drperf.limits import MAX_FILE_SIZE
-from drperf.model.entry import Entry
+from drperf.model.entry import BareEntry, Entry
 from drperf.model.history import Damage
 from drperf.model.validation import first_fault
 from drperf.storage import FORMAT
@@ -28,6 +28,8 @@ from drperf.workspace.git import Repository, remote_name
 
 REF = "refs/drperf/history"
 
+Kind = TypeVar("Kind", bound=BareEntry)
+
 _NAME = re.compile(r"([0-9a-f]{40,64})-([0-9a-f]{12})-")
 _TRIES, _TRIES_UNOPPOSED = 40, 3
 _BATCH = 16 * 2**20
@@ -36,6 +38,14 @@ _AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "Dr. Perf"), ("EMAIL", "drperf@example.invalid"))
 }
+_PUSH = (
+    "push",
+    "--quiet",
+    "--no-verify",
+    "--no-signed",
+    "--no-follow-tags",
+    "--recurse-submodules=no",
+)
 _FETCH = (
     *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-filter"),
     *("--no-recurse-submodules", "--no-prune", "--refmap="),
@@ -67,10 +77,14 @@ class Store:
             each for each in self._list(self._tip()) if each.path.startswith(f"{self._folder}/")
         ]
 
-    def read(self, files: Sequence[File]) -> Iterator[tuple[File, Entry | Damage]]:
+    def read(self, files: Sequence[File], kind: type[Kind]) -> Iterator[tuple[File, Kind | Damage]]:
         for batch in _batches(files):
             for file, data in zip(batch, self._contents(batch), strict=True):
-                yield file, _parse(file, data)
+                yield file, _parse(file, data, kind)
+
+    def whole(self, file: File) -> Entry | None:
+        ((_, entry),) = self.read([file], Entry)
+        return entry if isinstance(entry, Entry) else None
 
     def add(self, entry: Entry) -> None:
         fields = entry.model_dump(exclude_defaults=True)
@@ -105,10 +119,7 @@ class Store:
             if (tip := self._tip()) in (None, theirs):
                 return
             try:
-                self._repo.run(
-                    *("push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags"),
-                    *("--recurse-submodules=no", "--", remote, f"{tip}:{REF}"),
-                )
+                self._repo.run(*_PUSH, "--", remote, f"{tip}:{REF}")
                 return
             except DrPerfError as error:
                 _back_off(attempt)
@@ -206,14 +217,14 @@ def _batches(files: Sequence[File]) -> Iterator[Sequence[File]]:
         yield files[start:]
 
 
-def _parse(file: File, data: bytes | None) -> Entry | Damage:
+def _parse(file: File, data: bytes | None, kind: type[Kind]) -> Kind | Damage:
     if file.size > MAX_FILE_SIZE:
         reason = f"it is over the limit of {format_bytes(MAX_FILE_SIZE)}"
     elif data is None:
         reason = "git cannot read it"
     else:
         try:
-            return Entry.model_validate_json(data)
+            return kind.model_validate_json(data)
         except ValidationError as invalid:
             first = invalid.errors()[0]
             number = first["input"] if first["loc"] == ("format",) else None

@@ -1,5 +1,6 @@
 """The entries of one line of commits, gathered by benchmark."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from drperf.history.line import Line
 from drperf.history.series import CHANGED, LEVEL, UNDECIDED, Series, Tally
 from drperf.history.store import REF, File, Store
 from drperf.judge.metrics import METRICS, threshold_of
-from drperf.model.entry import Backup, Entry, TrackedRow
+from drperf.model.entry import BareEntry, Entry, TrackedRow
 from drperf.model.history import Damage
 from drperf.text import plural
 
@@ -47,7 +48,8 @@ class Track:
     failing_since: int | None = None
     edits: set[int] = field(default_factory=set)
     accepted: set[int] = field(default_factory=set)
-    runs: list[tuple[bool, float]] = field(default_factory=list)  # flaky, and the time's spread
+    # For its latest runs, whether it was flaky, and the spread of its time between pairs.
+    runs: deque[tuple[bool, float]] = field(default_factory=lambda: deque(maxlen=RECENT))
 
 
 @dataclass
@@ -76,9 +78,8 @@ class Timeline:
 
     def entry_that_tracked(self, store: Store, place: int, selection: str) -> Entry | None:
         fitting = [each for each in self.made if each.is_next and each.commit == place]
-        best = sorted(fitting, key=lambda each: (each.selection == selection, each.base))[-1:]
-        read = (entry for _, entry in store.read([each.file for each in best]))
-        return next((entry for entry in read if isinstance(entry, Entry)), None)
+        best = max(fitting, key=lambda each: (each.selection == selection, each.base), default=None)
+        return store.whole(best.file) if best else None
 
     def record(self, store: Store, entry: Entry) -> None:
         """Store `entry`. This timeline stays as it is."""
@@ -108,8 +109,8 @@ def read_timeline(
         latest = sorted({order(file)[0] for file in ours})[-RECENT - 1 :]
         start = min([line.release_before(recent_at) or 0, *latest])
         ours = [file for file in ours if order(file)[0] >= start]
-    gatherer = _Gatherer(timeline)
-    for file, entry in store.read(ours):
+    gatherer = _Gatherer(timeline, store)
+    for file, entry in store.read(ours, BareEntry):
         if isinstance(entry, Damage):
             timeline.damaged.append(entry)
         elif places.get(entry.base, line.tip + 1) <= places.get(entry.commit, -1):
@@ -135,19 +136,17 @@ def _finish(tracks: Iterable[Track], config: Config, suite_size: int) -> None:
 class _Gatherer:
     """Takes entries in the order of their commits."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline, self._tracks = timeline, timeline.tracks
-        self._seen: set[tuple[str, str]] = set()  # pairs of commits
+    def __init__(self, timeline: Timeline, store: Store) -> None:
+        self._timeline, self._tracks, self._store = timeline, timeline.tracks, store
+        self._tracked: set[int] = set()
 
-    def add(self, file: File, entry: Entry) -> None:
+    def add(self, file: File, entry: BareEntry) -> None:
         places = self._timeline.line.places
         base, commit = places[entry.base], places[entry.commit]
-        is_next, backup = not (entry.anchor or entry.partial), entry.backup
-        is_lost = backup and (backup.base, entry.base) not in self._seen
-        if backup and is_lost and places.get(backup.base, base) < base:
-            self._restore(backup, places[backup.base], base)
-            self._seen.add((backup.base, entry.base))
-        self._seen.add((entry.base, entry.commit))
+        if is_next := not (entry.anchor or entry.partial):
+            if base < commit and base not in self._tracked:
+                self._restore(file, base)
+            self._tracked.add(commit)
         works = any(row.is_point for row in entry.benchmarks)
         facts = entry.selection, entry.machine, entry.pull
         self._timeline.made.append(
@@ -169,7 +168,12 @@ class _Gatherer:
                 track = self._tracks[new] = self._tracks.pop(old)
                 track.id, track.formerly = new, [*track.formerly, old]
 
-    def _restore(self, backup: Backup, base: int, commit: int) -> None:
+    def _restore(self, successor: File, commit: int) -> None:
+        """Join a commit whose own file is lost to the one before it."""
+        backup = entry.backup if (entry := self._store.whole(successor)) else None
+        if not backup or (base := self._timeline.line.places.get(backup.base, commit)) >= commit:
+            return
+        self._tracked.add(commit)
         self._rename(backup.renamed)
         for benchmark in backup.changes.keys() & self._tracks.keys():
             changes = backup.changes[benchmark]
@@ -213,4 +217,4 @@ def _add_state(track: Track, row: TrackedRow, commit: int) -> None:
         track.edits.add(commit)
     if row.metrics or row.flaky:
         error = time.error if (time := row.metrics.get("time")) else 0
-        track.runs = [*track.runs[1 - RECENT :], (row.flaky, error * row.pairs**0.5)]
+        track.runs.append((row.flaky, error * row.pairs**0.5))

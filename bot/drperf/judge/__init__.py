@@ -25,7 +25,7 @@ _FACTS = tuple(Benchmark.model_fields)  # what a result copies from its measurem
 
 
 def judge(run: Run, thresholds: Thresholds) -> Report:
-    suite_size = max(run.suite_size or 0, len(run.benchmarks))
+    suite_size = max(run.suite_size or 0, len(run.benchmarks), run.settings.series_length)
     rows = [
         judge_row(each, thresholds, suite_size, run.settings.untouched) for each in run.benchmarks
     ]

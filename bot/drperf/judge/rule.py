@@ -8,6 +8,7 @@ from drperf.model import Verdict
 FEWEST_PAIRS = 3
 MOST_PAIRS = 40
 FALSE_ALARM_RATE = 0.01  # at most, for a whole pull request
+SERIES_LENGTH = 200  # commits of main, for which that rate holds for one benchmark
 DOUBT_FACTOR = 5  # a pass must rule out this many times the threshold
 
 

@@ -12,6 +12,7 @@ class Briefing:
     past: Past = field(default_factory=Past)
     only: Collection[str] | None = None  # the ids to measure, of those that the settings select
     keeps_footprints: bool = False
+    series_length: int = 1
 
 
 def setup_of(settings: Settings, machine: Machine) -> str:

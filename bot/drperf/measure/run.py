@@ -130,7 +130,7 @@ class Measuring:
             )
         self._ledger.policy = Policy(
             settings.thresholds,
-            len(names),
+            max(len(names), settings.series_length),
             exact_pairs,
             settings.budget,
             settings.untouched,

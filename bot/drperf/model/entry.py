@@ -65,8 +65,8 @@ class Backup(Record):
     """By benchmark and metric, the ratio and its error. An untouched benchmark has no metrics."""
 
 
-class Entry(Record):
-    """One comparison. Its file is never changed."""
+class BareEntry(Record):
+    """As much of an entry as a series needs, which is read in half the time."""
 
     format: Literal[1] = 1
     """Within a format, keys may be added, but are never renamed or removed."""
@@ -90,6 +90,11 @@ class Entry(Record):
     """By a benchmark's new id, the one that it had on base."""
     benchmarks: tuple[TrackedRow, ...]
     """Those that were asked for."""
+
+
+class Entry(BareEntry):
+    """One comparison. Its file is never changed."""
+
     backup: Backup | None = None
     """Null if base has no file of its own to copy."""
     footprints: tuple[Walk, ...] = ()

@@ -214,3 +214,5 @@ class Settings(Record):
     """The files and folders whose ordinary tests are measured."""
     parity: tuple[ParityRule, ...] = ()
     """With names as the config gives them."""
+    series_length: int = Field(default=1, ge=1, le=10**7)
+    """For main's history, the commits that share a rate of false alarms, as a suite does."""

@@ -29,7 +29,7 @@ _GROUPS = {
     "removed": "",
     "stepped": "",
 }
-_TITLES = {"stepped": "has steps"}
+_TITLES = {"stepped": "with steps"}
 _MOST_HIGHLIGHTS = 4
 _LEVEL_STEPS = 10_000  # in a log ratio of 1
 _LONGEST_TEXT = 1000

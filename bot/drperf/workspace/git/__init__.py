@@ -26,7 +26,8 @@ class Repository:
         done = self._call(args, data)
         if done.returncode != 0:
             lines = os.fsdecode(done.stderr).strip().splitlines() or ["no message"]
-            cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
+            causes = (line.strip() for line in lines if line.startswith(("fatal:", " ! ")))
+            cause = next(causes, lines[-1])
             raise DrPerfError(f"git failed in {self.path}: {cause.removeprefix('fatal: ')}")
         return done.stdout
 
