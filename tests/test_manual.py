@@ -75,4 +75,6 @@ def test_an_example_runs_as_written(line, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.chdir(repo)
     _, command, *rest = shlex.split(line, comments=True)
+    if command == "history":
+        assert cli.main(["track"]) == 0
     assert cli.main([command, *rest]) == (1 if command in ("compare", "diff") else 0)

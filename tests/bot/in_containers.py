@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import tiny_library
 import yaml
-from fake_github import FORK, READ_ONLY, TOKEN, git
+from fake_github import FOR_HISTORY, FORK, READ_ONLY, TOKEN, git
 from fake_runner import machine_environ
 
 from drperf.cli import main
@@ -206,6 +206,25 @@ def test_two_shards_in_separate_jobs_under_act(github, act):
 
     assert list(act(workflow, github.label("skip-perf")).iterdir()) == []
     assert (github.check(), containers()) == ("skipped", [])
+
+
+def test_the_history_under_act(github, act):
+    github.commit(PROJECT)
+    initial_workflow(github, "--history")
+    workflow = yaml.safe_load((github.origin / ".github/workflows/drperf-history.yml").read_text())
+    workflow["on"] = workflow.pop(True)
+    workflow["jobs"]["measure"]["steps"][0]["with"] |= {"packages": PACKAGES, **SETUP}
+    workflow["jobs"]["publish"]["steps"][0]["with"]["token"] = FOR_HISTORY  # act has no permissions
+
+    act(workflow, github.push_event())
+    github.open_pull()
+    store = act(workflow, github.merge(tiny_library.SLOWER))
+    (row,) = json.loads((store / "drperf.default.report/history.json").read_text())["benchmarks"]
+    assert [step["pull"] for step in row["metrics"]["time"]["steps"]] == [7]
+    assert (store / "drperf.default.page/artifact.tar").exists()
+    (notice,) = github.remarks()
+    assert "Likely cause: `library.py:2`" in notice
+    assert (len(github.issues), containers()) == (1, [])
 
 
 def start_step(action, job, name, inputs):

@@ -24,7 +24,7 @@ def test_a_schema_is_valid_and_in_step(name):
     assert published == SCHEMAS[name](), "run `python tests/contract/schemas.py`"
 
 
-@pytest.mark.parametrize("name", STORED)
+@pytest.mark.parametrize("name", [*STORED, "history", "history-entry"])
 def test_every_object_and_key_is_described(name):
     schema = load(path_of(name))
     for record in (schema, *schema["$defs"].values()):

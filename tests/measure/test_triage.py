@@ -14,6 +14,7 @@ from drperf.measure.plan import next_step, row_so_far
 from drperf.measure.plan.attempts import Check, Pair, Part
 from drperf.measure.plan.history import History
 from drperf.measure.plan.outcomes import Absent, BadStart, NoRoom, Skipped
+from drperf.model import OnMain
 
 HEAD, BASE = failed("head"), failed("base")
 HANG = failed("head", "timeout", seconds=600)
@@ -68,6 +69,21 @@ def test_a_failure_that_another_benchmark_has_confirmed_gets_two_tries_on_each_s
     assert row.note == "It failed all 2 tries on head and none of 2 on base."
     _, attempts = play(then=sides(head=[failed("head", message="another")]), policy=policy)
     assert tries(attempts) == (5, 5)
+
+
+def test_one_that_is_flaky_on_main_gets_all_its_tries_and_is_not_excused():
+    subject, policy = (
+        replace(SOUND, on_main=OnMain(flaky_runs=1)),
+        replace(POLICY, confirmed=(HEAD,)),
+    )
+    row, attempts = play(then=sides(head=[HEAD]), subject=subject, policy=policy)
+    assert (row.status, tries(attempts), row.history) == ("new_failure", (5, 5), subject.on_main)
+
+
+def test_one_that_is_noisy_on_main_gets_more_rounds_from_its_second_pair():
+    for noise in (None, 0.1):
+        _, attempts = play(then=PASS, subject=replace(SOUND, on_main=OnMain(noise=noise)))
+        assert [pair.thorough for pair in attempts[:2]] == [False, bool(noise)]
 
 
 def test_the_ledger_remembers_a_confirmed_failure():

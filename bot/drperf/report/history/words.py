@@ -32,6 +32,8 @@ def title_of(wanted: Wanted, line: Line) -> str:
 def outcome_of(wanted: Wanted, report: Report) -> str:
     if wanted.base == wanted.commit:
         return f"the history starts here, with {plural(len(report.benchmarks), 'benchmark')}"
+    if wanted.only is not None:  # what a few benchmarks do not run says nothing of the suite
+        report = report.model_copy(update={"coverage": None})
     return headline(report, group_results(report), report.conclusion)
 
 
