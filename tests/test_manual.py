@@ -10,6 +10,10 @@ from pathlib import Path
 import pytest
 
 from drperf import cli
+from drperf.history.store import Store
+from drperf.model.entry import Entry
+from drperf.workspace.git import Repository
+from made_up_history import row
 from projects import commit, git, make_repo
 
 TOP = Path(__file__).parents[1]
@@ -76,5 +80,6 @@ def test_an_example_runs_as_written(line, tmp_path, monkeypatch):
     monkeypatch.chdir(repo)
     _, command, *rest = shlex.split(line, comments=True)
     if command == "history":
-        assert cli.main(["track"]) == 0
+        start = git(repo, "rev-parse", "main")
+        Store(Repository(repo)).add(Entry(base=start, commit=start, benchmarks=[row(None)]))
     assert cli.main([command, *rest]) == (1 if command in ("compare", "diff") else 0)

@@ -69,6 +69,8 @@ def measure_wanted(
     """A comparison for the history of main. `asked` says all but which one."""
     if wanted.base == wanted.commit:  # a series starts with a value, for which one pair will do
         config = config.with_flags({"untouched": "check"})
+    elif wanted.anchor:  # which is also there for what the footprints have missed
+        config = config.with_flags({"untouched": "measure"})
     only = None if wanted.only is None else frozenset(wanted.only)
     asked = replace(
         asked,

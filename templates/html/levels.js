@@ -106,7 +106,7 @@ function largePlot(metric, edits) {
   };
   area.append(...ticks.map(levelLabel), ...releaseLabels());
   const { change, interval } = metric.text;
-  const drift = change && ` ${change} ${metric.since} (${interval}), ${metric.verdict}`;
+  const drift = change && ` ${change} ${metric.since}${interval && ` (${interval})`}, ${metric.verdict}`;
   return element("figure", "card history", element("figcaption", "", element("b", "", metric.label), element("span", "muted", drift)), area, readout);
 }
 

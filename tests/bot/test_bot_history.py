@@ -135,6 +135,15 @@ def test_one_issue_follows_the_drift_and_respects_whoever_closed_it(main, github
     assert (states, len(github.issues), github.comments) == (["closed", "open", "closed"], 2, [])
 
 
+def test_the_schedule_meets_the_anchor_once_even_after_a_push_has_for_some(main, github):
+    start, middle, tip = github.tip("main"), github.commit({}), github.commit({})
+    for base, commit, some in ((start, middle, False), (middle, tip, False), (start, tip, True)):
+        rows = [row(id=BENCHMARK)]
+        main.store.add(Entry(base=base, commit=commit, benchmarks=rows, anchor=some, partial=some))
+    assert [each["anchor"] for each in main.run(SCHEDULE).plan["wanted"]] == [True]
+    assert main.measured(SCHEDULE).plan is None
+
+
 def test_a_job_that_measured_nothing_or_something_else_fails_and_stores_nothing(main):
     job = main.measured(main.push(1))
     file = job.results / "comparison-000/run.json"

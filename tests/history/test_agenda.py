@@ -22,8 +22,11 @@ def link(main, commit, selection=""):
     return wanted and numbers(main, wanted)[:2]
 
 
-def upkeep(main, commit, **options):
-    return [numbers(main, each) for each in agenda.upkeep(main.timeline(commit), commit, **options)]
+def upkeep(main, commit, selection="", **options):
+    return [
+        numbers(main, each)
+        for each in agenda.upkeep(main.timeline(commit), commit, selection, **options)
+    ]
 
 
 def test_a_commit_is_compared_with_the_last_one_at_which_anything_ran():
@@ -71,6 +74,38 @@ def test_drift_is_checked_against_the_anchor_once_and_noise_when_it_has_added_up
     noisy = Main().chain(1, 1, 1, error=0.04)
     assert upkeep(noisy, 3) == []
     assert upkeep(noisy.chain(1, start=3, error=0.04), 4) == [(0, 4, True, (ID,))]
+
+
+def test_a_younger_benchmark_has_its_own_anchor_and_one_that_failed_is_not_tried_again():
+    main = Main(start=[row(None, id="older")]).compare(0, 1, row(None, status="added"))
+    assert upkeep(main.chain(1.025, 1.025, 1.025, start=1), 4) == [(1, 4, True, (ID,))]
+    main.compare(1, 4, row(None, status="added"), anchor=True, partial=True)
+    assert upkeep(main.chain(1.025, start=4), 5) == []
+
+
+def test_each_shard_meets_the_anchor():
+    main = Main(releases={2: "v2.0"}, start=())
+    for shard in "ab":
+        for base, commit in ((0, 0), (0, 1), (1, 2)):
+            main.compare(base, commit, row(id=shard), selection=shard)
+    main.compare(0, 2, row(id="a"), selection="a", anchor=True)
+    assert [upkeep(main, 2, shard) for shard in "ab"] == [[], [(0, 2, True, None)]]
+
+
+def test_what_the_budget_did_not_reach_is_asked_for_until_it_is_measured():
+    main = Main().compare(0, 1, {"id": ID, "status": "unmeasured"}, row(id="other"))
+    for rest in ({"id": ID, "status": "unmeasured"}, row()):
+        assert upkeep(main, 1) == [(0, 1, False, (ID,))]
+        main.compare(0, 1, rest, partial=True)
+    assert upkeep(main, 1) == []
+
+
+def test_a_failure_is_narrowed_too_and_an_older_id_asked_for():
+    main = Main().compare(0, 2, BROKEN, row(id="other"))
+    assert upkeep(main, 2, thorough=True) == [(0, 1, False, (ID,)), (1, 2, False, (ID,))]
+    assert main.compare(0, 1, BROKEN, partial=True).timeline().tracks[ID].failing_since == 1
+    main = Main().compare(0, 2, row(1.4)).compare(2, 3, row(id="new"), renamed={"new": ID})
+    assert upkeep(main, 3, thorough=True)[1] == (0, 1, False, (ID, "new"))
 
 
 def test_a_gap_is_bridged_once():

@@ -51,6 +51,14 @@ def test_a_ratio_is_stored_only_as_far_as_it_can_be_trusted(
     )
 
 
+def test_a_change_with_no_ratio_keeps_its_verdict_and_one_odd_peak_is_not_trusted():
+    jump = Metric(unit="", base=0, head=50, verdict="worse")
+    odd = Metric(unit="B", base=12e6, head=6e6, ratio=0.5, verdict="unchanged")
+    found = stored({"breaks": jump, "memory": odd}).benchmarks[0].metrics
+    assert (found["breaks"].before, found["breaks"].verdict) == (0, "worse")
+    assert found["memory"].error == 0.69
+
+
 def test_only_a_slow_first_call_has_a_series_and_only_a_confirmed_change_moves_it():
     quick = Metric(unit="s", base=0.01, head=0.02, ratio=2, verdict="unchanged")
     assert stored({"first_call": quick, "leak": quick}).benchmarks[0].metrics == {}

@@ -71,6 +71,10 @@ def test_it_can_be_cut_by_name_and_at_both_ends(repo, tmp_path):
     )
 
 
+def test_later_commits_are_left_out_without_a_warning(repo, tmp_path):
+    assert "left out" not in history(repo, tmp_path, "main~")[0].stderr
+
+
 def test_a_fresh_clone_fetches_it_and_links_to_the_remote_without_credentials(repo, tmp_path):
     git(tmp_path, "clone", "--quiet", str(repo), "clone")
     git(clone := tmp_path / "clone", "checkout", "--quiet", "-b", "topic", "main~2")

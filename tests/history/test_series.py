@@ -14,6 +14,7 @@ from drperf.history.timeline import FOUND
 from drperf.judge.rule import SERIES_LENGTH
 from drperf.judge.timing import judge_time
 from drperf.model import TimeSample
+from drperf.report.history.words import release_notes
 from made_up_history import ID, Main, row
 
 UNTOUCHED = {"id": ID, "status": "skipped", "untouched": True}
@@ -111,12 +112,12 @@ def test_an_edit_moves_the_value_and_not_the_level():
     assert (levels(main), main.steps()) == ({0: 1, 1: 1, 2: 1}, [])
 
 
-def test_no_drift_is_claimed_across_a_gap_until_it_is_bridged():
+def test_a_gap_is_no_all_clear_until_it_is_bridged():
     main = Main(releases={0: "v1.0"}).chain(1)
     main.compare(1, 2, {"id": ID, "status": "new_failure"})
     assert main.timeline().tracks[ID].failing_since == 2
     main.compare(2, 3, row(None, status="fixed")).chain(1, start=3)
-    assert (main.course().gaps, main.course().drift.since) == ((3,), main.sha(3))
+    assert (main.course().gaps, main.course().drift.verdict) == ((3,), "inconclusive")
     assert main.timeline().tracks[ID].failing_since is None
     main.compare(1, 3, row(1.5), partial=True)
     assert (main.course().gaps, main.course().drift.since) == ((), "v1.0")
@@ -133,7 +134,44 @@ def test_drift_is_since_the_release_before_the_last_point_or_since_what_is_asked
 def test_a_release_that_was_never_tracked_is_reached_by_its_anchor():
     main = Main(releases={2: "v1.0"}, start=()).compare(5, 5, row(None))
     course = main.compare(2, 5, row(1.3), anchor=True).course()
-    assert (course.drift.since, course.drift.ratio, course.steps) == ("v1.0", 1.3, ())
+    assert (course.drift.since, course.drift.ratio, main.steps()) == ("v1.0", 1.3, [(2, 5, 1.3)])
+
+
+def test_a_gap_takes_no_confirmed_drift_away():
+    drift = Main().chain(3, None, 1).course().drift
+    assert (drift.ratio, drift.verdict, drift.has_gap) == (3, "worse", True)
+
+
+def test_a_change_from_zero_is_a_step_and_drift_until_it_is_undone():
+    def breaks(before, value, verdict):
+        return {
+            "id": ID,
+            "metrics": {
+                "time": {"unit": "s", "before": before, "value": value, "verdict": verdict}
+            },
+        }
+
+    main = Main(start=[row(None, value=0)]).compare(0, 1, breaks(0, 50, "worse"))
+    findings = Findings(main.timeline())
+    assert "| 0.00 ns → 50.0 s, worse | – | 0.00 ns → 50.0 s at" in "".join(
+        release_notes(findings, findings.subjects(), None)
+    )
+    course = main.compare(1, 2, breaks(50, 0, "better")).course()
+    assert (course.drift.verdict, [s.verdict for s in course.steps]) == (
+        "inconclusive",
+        ["worse", "better"],
+    )
+
+
+def test_a_file_that_loads_again_no_longer_fails():
+    main = Main().compare(0, 1, row(), {"id": "bench/new.py", "status": "new_failure"})
+    assert len(Findings(main.timeline()).subjects()) == 2
+    assert len(Findings(main.chain(1, start=1).timeline()).subjects()) == 1
+
+
+def test_an_accepted_step_that_was_reverted_excuses_no_later_one():
+    main = Main().chain(1.4, accepted=True).chain(1 / 1.4, 1.4, start=1)
+    assert main.course().unaccepted.verdict == "worse"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from rich.console import Console
 from rich.live import Live
 
-from drperf.commands.bisect.steps import _OneStage
+from drperf.measure.progress import OneStage
 from drperf.report import progress_display
 from drperf.report.progress_display import LiveProgress, LogProgress, open_progress
 
@@ -60,11 +60,11 @@ def test_a_name_in_a_reminder_is_short_and_commands_nothing(log):
 
 def test_a_step_of_a_bisection_has_its_own_outlook(log):
     progress, reminder = log
-    step = _OneStage(progress, "Step 1")
+    step = OneStage(progress, "Step 1")
     step.step("test_a")
     step.outlook(2, 60)
     assert reminder(20) == "[0:20]   Step 1, at test_a (2 benchmarks left, about 0:40 to go)"
-    _OneStage(progress, "Step 2").stage("Building head")
+    OneStage(progress, "Step 2").stage("Building head")
     assert reminder(40) == "[0:40]   Step 2, at Building head (no estimate)"
 
 

@@ -16,7 +16,7 @@ from drperf.history.store import REF, Store
 from drperf.history.timeline import Timeline, read_timeline
 from drperf.report.history import PAGE_FILE, write_history
 from drperf.report.history.words import release_notes
-from drperf.text import log_safe, plural
+from drperf.text import log_safe, one_line, plural
 from drperf.worker.naming import is_selected
 from drperf.workspace.git import Repository, open_repository, remote_name
 from drperf.workspace.git.revisions import find_commit
@@ -31,9 +31,11 @@ def run(args: Namespace) -> int:
             raise DrPerfError(str(error)) from None
         store = open_store(repo, args.name)
         line = _line(repo, store, args.revision, config)
-        since = (require_place(repo, line, args.since), args.since) if args.since else None
+        since = (
+            (require_place(repo, line, args.since), one_line(args.since)) if args.since else None
+        )
         timeline = read_timeline(store, line, config)
-        _require_entries(timeline, repo)
+        _require_entries(timeline, repo, is_whole=not args.revision)
         findings = Findings(timeline, since)
         subjects = findings.subjects(lambda benchmark: is_selected(benchmark, args.keyword))
         if not subjects:
@@ -59,11 +61,12 @@ def _line(repo: Repository, store: Store, revision: str | None, config: Config) 
     return read_line(repo, find_commit(repo, "HEAD"), config.release_tags)
 
 
-def _require_entries(timeline: Timeline, repo: Repository) -> None:
+def _require_entries(timeline: Timeline, repo: Repository, *, is_whole: bool) -> None:
+    """Unless the line `is_whole`, later commits are left out as asked."""
     for remark in timeline.remarks():
         warn(remark)
-    if timeline.strays:
-        why = "are not on this branch, as after it was rewritten"
+    if timeline.strays and (is_whole or repo.is_shallow()):
+        why = "are not on this branch: another's, or rewritten ones"
         if repo.is_shallow():
             why = f"this shallow clone lacks; {repo.how_to_deepen()}"
         warn(f"left out {plural(timeline.strays, 'comparison')} of commits that {why}")

@@ -3,6 +3,7 @@
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from drperf.model.entry import Entry, Wanted
 from drperf.report.files import write_report
 from drperf.report.history.words import outcome_of, title_of
 from drperf.report.progress_display import open_progress
-from drperf.text import log_safe, plural
+from drperf.text import log_safe
 from drperf.units import format_seconds
 from drperf.workspace.git import Repository, open_repository
 from drperf.workspace.git.revisions import find_commit
@@ -65,10 +66,11 @@ class _Tracker:
         self._deadline = time.monotonic() + self.config.budget
         self._selection = entries.selection_of(self.config)
         self._has_measured = False
+        self._failed: set[int] = set()  # commits that an earlier command could not track
 
     def track_from(self, first: int) -> bool:
         """Returns whether the last commit is tracked, and nothing was cut short."""
-        tip, line = self.line.tip, self.line
+        tip = self.line.tip
         known = self._read(tip if first == tip else None)
         for remark in known.remarks():
             warn(remark)
@@ -76,52 +78,68 @@ class _Tracker:
             raise DrPerfError(
                 f"this clone is too shallow to hold a tracked commit; {self.repo.how_to_deepen()}"
             )
-        place, is_complete, follows_new = first, True, False
+        tried = {each.commit for each in known.made if each.is_empty and not each.is_anchor}
+        self._failed = failed = tried - {tip, *known.tracked}
+        places = range(first, tip + 1)
         try:
-            for place in range(first, tip + 1):
-                # One that was tracked across a range needs measuring again once that is filled.
-                if follows_new or agenda.next_link(known, place, self._selection):
-                    follows_new, is_complete = self._track(place)
-                elif place == tip:
-                    print(f"{line.sha(tip)[:7]} is tracked already")
-                    self._keep_up(place)
+            is_complete = self._track_all([place for place in places if place not in failed], known)
+            # These come last, or they might take the whole budget of every command.
+            if again := failed.intersection(places):
+                self._track_all(range(min(again), tip + 1), self._read(None), is_retry=True)
         except _BudgetSpent:
-            budget, left = format_seconds(self.config.budget), plural(tip - place + 1, "commit")
-            warn(f"the budget of {budget} ran out with up to {left} left; run it again to go on")
+            budget = format_seconds(self.config.budget)
+            warn(f"the budget of {budget} ran out; run it again to go on")
             return False
         return is_complete
 
+    def _track_all(self, places: Sequence[int], known: Timeline, *, is_retry: bool = False) -> bool:
+        is_complete, follows_new = True, False
+        for place in places:
+            # One that was tracked across a range needs measuring again once that is filled.
+            if follows_new or agenda.next_link(known, place, self._selection):
+                follows_new, is_complete = self._track(place)
+            elif place == self.line.tip and not is_retry:
+                print(f"{self.line.sha(place)[:7]} is tracked already")
+                is_complete = self._keep_up(place)
+        return is_complete
+
     def _track(self, place: int) -> tuple[bool, bool]:
-        """Whether an entry was stored, and whether the commit has all of its evidence."""
+        """Whether the commit was added, and whether it has all of its evidence."""
         timeline = self._read(place)
         if (wanted := agenda.next_link(timeline, place, self._selection)) is None:
             return False, True
+        is_last = place == self.line.tip
         try:
             entry = self._compare(wanted)
         except DrPerfError as error:
-            if place == self.line.tip:
+            if is_last:
                 raise
-            warn(f"{wanted.commit[:7]} was not tracked: {error}")
-            return False, False
+            entry = entries.failed_entry(wanted, self._selection, str(error))
         if not entries.says_anything(entry):
             why = next(iter(entry.problems), "no benchmark ran")
             warn(f"{wanted.commit[:7]} was not tracked: {why}")
+            if not (is_last or place in self._failed):
+                self._store(timeline, entries.failed_entry(wanted, self._selection, why))
             return False, False
         self._store(timeline, entry)
         for problem in entry.problems:
             warn(f"{wanted.commit[:7]}: {problem}")
-        self._keep_up(place)
-        return True, not entry.problems
+        return True, self._keep_up(place) and not entry.problems
 
-    def _keep_up(self, place: int) -> None:
-        timeline = self._read(place)
-        for wanted in agenda.upkeep(timeline, place):
+    def _keep_up(self, place: int) -> bool:
+        """Returns whether every benchmark has been reached at the commit."""
+        timeline, is_complete = self._read(place), True
+        for wanted in agenda.upkeep(timeline, place, self._selection):
             try:
                 entry = self._compare(wanted)
             except DrPerfError as error:
                 warn(f"cannot measure {title_of(wanted, self.line)}: {error}")
                 entry = entries.failed_entry(wanted, self._selection, str(error))
             self._store(timeline, entry)
+            is_complete &= entry.anchor or all(
+                row.status != "unmeasured" for row in entry.benchmarks
+            )
+        return is_complete
 
     def _read(self, place: int | None) -> Timeline:
         return read_timeline(self.store, self.line, self.config, recent_at=place)

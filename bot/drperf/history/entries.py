@@ -57,12 +57,12 @@ def entry_for(wanted: Wanted, run: Run, report: Report, selection: str, code: Re
 
 
 def failed_entry(wanted: Wanted, selection: str, reason: str) -> Entry:
-    """For a comparison of upkeep, which would otherwise be tried again by every run."""
+    """That a comparison was tried, so that it does not hold up every later run."""
     return Entry(
         commit=wanted.commit,
         base=wanted.base,
         anchor=wanted.anchor,
-        partial=wanted.only is not None,
+        partial=wanted.is_next or wanted.only is not None,  # so that the commit stays untracked
         selection=selection,
         problems=(one_line(reason, 400),),
         benchmarks=(),
@@ -104,18 +104,26 @@ def tracked_metric(name: str, metric: Metric, *, spared: bool, linked: bool) -> 
     # A short check's figures are rough, and so are those of a first call that was not confirmed.
     if verdict not in ("worse", "better") and (spared or name in COSTS):
         ratio, error, verdict = 1, 0, "unchanged"
-    elif ratio is None and metric.base == metric.head:
+    elif ratio is None and verdict == "unchanged":
         ratio = 1
+    before = None
     if not (linked and ratio and 1 / _WIDEST <= ratio <= _WIDEST):
-        ratio, error, verdict = None, 0, "unchanged"
+        has_jumped = linked and verdict in ("worse", "better") and metric.base is not None
+        before = _short(metric.base or 0) if has_jumped else None
+        ratio, error, verdict = None, 0, verdict if has_jumped else "unchanged"
     return TrackedMetric(
         unit=metric.unit,
-        value=float(f"{max(min(metric.head, 1e100), -1e100):.6g}"),
+        value=_short(metric.head),
+        before=before,
         ratio=ratio and float(f"{ratio:.5g}"),
         error=float(f"{min(error, 100):.2g}"),
         verdict=verdict,
         better=metric.better,
     )
+
+
+def _short(figure: float) -> float:
+    return float(f"{max(min(figure, 1e100), -1e100):.6g}")
 
 
 def _row(row: Result, wanted: Wanted, spares: bool) -> TrackedRow:
@@ -153,7 +161,11 @@ def _is_tracked(name: str, metric: Metric, wanted: Wanted) -> bool:
 def _error(name: str, metric: Metric) -> float:
     if metric.interval and metric.interval[0] > 0:
         return math.log(metric.interval[1] / metric.interval[0]) / 2 / Z_95
+    size = abs(math.log(metric.ratio)) if metric.ratio and metric.ratio > 0 else 0
     if metric.verdict == "inconclusive" and metric.better:
-        return max(_UNSURE, abs(math.log(metric.ratio)) if metric.ratio and metric.ratio > 0 else 0)
+        return max(_UNSURE, size)
     floor = METRICS[name].floor if name in METRICS else 0
+    # The judge lets one odd peak pass as unchanged, so a large difference may be no more than that.
+    if metric.verdict == "unchanged" and abs((metric.head or 0) - (metric.base or 0)) > floor > 0:
+        return size
     return floor / _ERRORS_IN_A_FLOOR / abs(metric.base) if metric.base else 0

@@ -12,6 +12,8 @@ from drperf.history.timeline import Timeline, Track
 from drperf.model import Drift
 from drperf.model.history import Step
 
+WITHOUT_RATIO = 1.0  # the log ratio that such a change is ranked by
+
 
 @dataclass(frozen=True)
 class Course:
@@ -31,6 +33,8 @@ class Course:
     def badness(self) -> float:
         """How far it drifted the wrong way, as a log ratio."""
         change = math.log(self.drift.ratio) if self.drift else 0
+        if self.drift and (values := self.drift.values):
+            change += math.copysign(WITHOUT_RATIO, values[1] - values[0])
         return {"lower": change, "higher": -change, None: 0}[self.series.better]
 
 
@@ -57,7 +61,10 @@ class Findings:
     def __init__(self, timeline: Timeline, since: tuple[int, str] | None = None) -> None:
         """`since` is a place, with the user's name for it. Earlier points are left out."""
         self.timeline, self.line = timeline, timeline.line
-        self.end = max((each.commit for each in timeline.made), default=self.line.tip)
+        self.end = max(
+            (each.commit for each in timeline.made if each.works or each.is_next),
+            default=self.line.tip,
+        )
         self._first = since[0] if since else 0
         self._names = self.line.releases | dict([since] if since else [])
         anchor = since[0] if since else timeline.anchor_for(self.end)
@@ -77,18 +84,30 @@ class Findings:
                     found.append(Subject(track, courses))
         return sorted(found, key=lambda subject: subject.rank)
 
+    def steps_in_drift(self, course: Course) -> list[Step]:
+        return [step for step in course.steps if self.line.places[step.commit] > self.start]
+
+    def is_gradual(self, course: Course) -> bool:
+        """Whether it was tracked closely enough for having no step to mean that."""
+        return not self.steps_in_drift(course) and int(np.sum(course.places > self.start)) > 1
+
     def drift_of(self, shift: Shift) -> Drift:
         since = self.name_of(shift.start)
-        return Drift(since=since, ratio=shift.ratio, interval=shift.interval, verdict=shift.verdict)
+        return Drift(
+            since=since,
+            ratio=shift.ratio,
+            interval=shift.interval,
+            verdict=shift.verdict,
+            has_gap=shift.has_gap,
+            values=shift.values,
+        )
 
     def _course(self, track: Track, metric: str) -> Course:
         series = track.series[metric]
         shown, shift = series.places >= self._first, series.drift(self.start)
-        steps = [step for step in series.steps if step.start >= self._first]
-        unaccepted = shift
+        steps = [step for step in series.steps if step.end > self._first]
         accepted = [s for s in steps if s.end in track.accepted and s.verdict == "worse"]
-        if shift and (less := sum(step.change for step in accepted if step.start >= shift.start)):
-            unaccepted = series.shift(shift.start, shift.end, less=less)
+        unaccepted = series.drift(self.start, track.accepted) if accepted else shift
         return Course(
             metric=metric,
             series=series,
@@ -106,6 +125,7 @@ class Findings:
         return Step(
             commit=self.line.sha(step.end),
             ratio=step.ratio,
+            values=step.values,
             base=self.line.sha(step.start),
             commits=step.end - step.start,
             pull=self._pulls.get((step.start, step.end))

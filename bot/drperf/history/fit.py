@@ -33,7 +33,7 @@ class Fit:
         loose = np.sort(np.unique(self._parts, return_index=True)[1])[1:]
         self._first, self._last = np.append(first, loose - 1), np.append(last, loose)
         self._changes = np.append(changes, np.zeros(len(loose)))
-        errors = np.append(np.maximum(errors, _LEAST_ERROR), np.ones(len(loose)))
+        errors = np.maximum(np.append(errors, np.zeros(len(loose))), _LEAST_ERROR)
         self._solve(errors**2)
         if (room := self._room_for_contradictions(errors)).any():
             self._solve(errors**2 + room)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from drperf.errors import DrPerfError
+from drperf.text import one_line
 from drperf.workspace.git import Repository
 from drperf.workspace.git.revisions import default_branch, find_commit
 
@@ -69,7 +70,7 @@ def read_line(repo: Repository, tip: str, release_tags: Sequence[str] = ()) -> L
             if place is not None and (is_exact or place < bare.tip):
                 # v1.2.0 says more than a moving v1, and comes before v1.2.1 on its branch.
                 version = tuple(-int(part) for part in re.findall(r"\d{1,20}", name))
-                ranked.append((place, is_exact, min(len(version), 3), version, name))
+                ranked.append((place, is_exact, min(len(version), 3), version, one_line(name)))
     return Line(commits, {place: name for place, *_, name in sorted(ranked)})
 
 

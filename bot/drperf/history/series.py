@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -30,6 +30,8 @@ class Tally:
     better: Direction | None
     points: "array[float]" = field(default_factory=lambda: array("d"))
     links: "array[float]" = field(default_factory=lambda: array("d"))
+    # By their start and end, the figures of the changes that have no ratio.
+    jumps: dict[tuple[int, int], tuple[float, float]] = field(default_factory=dict)
 
     def add_point(self, place: int, value: float = math.nan) -> None:
         self.points.fromlist([place, value])
@@ -48,6 +50,8 @@ class Shift(NamedTuple):
     change: float  # a log ratio
     error: float
     verdict: Verdict
+    has_gap: bool = False
+    values: tuple[float, float] | None = None  # before and after, where there is no ratio
 
     @property
     def ratio(self) -> float:
@@ -68,6 +72,7 @@ class Series:
     ) -> None:
         """A difference up to `floor` never counts, and `tests` series share one rate of alarms."""
         self.unit, self.better, self._tests = tally.unit, tally.better, tests
+        self._jumps = sorted(tally.jumps.items())
         points = np.array(tally.points).reshape(-1, 2)
         # Where several comparisons have a point, the first that read a value gives it.
         points = points[np.argsort(np.isnan(points[:, 1]), kind="stable")]
@@ -100,34 +105,56 @@ class Series:
         parts, places = self._fit.parts(self.places), self.places.tolist()
         return [(places[i], places[i + 1]) for i in np.flatnonzero(np.diff(parts))]
 
-    def drift(self, since: int) -> Shift | None:
-        """Up to the last point, from the first commit at or after `since` that is joined to it."""
-        end, known = int(self.places[-1]), self._known
-        parts = self._fit.parts(known)
-        joined = known[(parts == parts[known == end]) & (known >= since) & (known < end)]
-        return self.shift(int(joined[0]), end) if len(joined) else None
+    def drift(self, since: int, excused: Collection[int] = ()) -> Shift | None:
+        """From the first known commit at or after `since` to the last point.
 
-    def shift(self, start: int, end: int, *, less: float = 0) -> Shift:
-        """Judged as drift, once the log ratio `less` has been taken off."""
+        Steps for the worse that end at `excused` do not count, for as long as they last.
+        """
+        end, known = int(self.places[-1]), self._known
+        if not len(earlier := known[(known >= since) & (known < end)]):
+            return None
+        start = int(earlier[0])
         change, error = self._fit.between(start, end)
+        less = self._excused_change(start, excused) if excused else 0
         change -= less
         estimate = Estimate(change, error, _FREEDOM)
         verdict = verdict_on(estimate, self.drift_limit, self._tests, FEWEST_PAIRS)
         # Once confirmed, it must not come and go with the errors that later commits add.
         still_shows = abs(change) >= max(self.drift_limit, Z_95 * error) and not less
+        has_gap = len(set(self._fit.parts(np.array([start, end])).tolist())) > 1
         if verdict in ("worse", "better") or (
             still_shows and self.was_seen_to_differ(start, change)
         ):
             verdict = self._direction(change)
-        return Shift(start, end, change, error, verdict)
+        elif has_gap:
+            verdict = "inconclusive"
+        jumps = [each for (_, at), each in self._jumps if at > start and at not in excused]
+        values = (jumps[0][0], jumps[-1][1]) if jumps and jumps[0][0] != jumps[-1][1] else None
+        if values and verdict != "worse":
+            verdict = self._direction(values[1] - values[0])
+        return Shift(start, end, change, error, verdict, has_gap, values)
+
+    def _excused_change(self, start: int, excused: Collection[int]) -> float:
+        """A later step for the better uses the excuse up, as when the change is reverted."""
+        left = 0.0
+        for step in (step for step in self.steps if step.start >= start):
+            if step.verdict == "better":
+                left = max(left - abs(step.change), 0)
+            elif step.end in excused:
+                left += abs(step.change)
+        return -left if self.better == "higher" else left
 
     @cached_property
     def steps(self) -> list[Shift]:
         """Each in the narrowest span that shows it. A direct verdict beats an inferred one."""
         spans = list(zip(self._starts.tolist(), self._ends.tolist(), strict=True))
-        stops = np.union1d(self.places, self._starts[~self._is_anchor])
+        # Later anchors that were never tracked would only cut a measured span in two.
+        stops = np.union1d(
+            self.places, self._starts[~self._is_anchor | (self._starts < self.places[0])]
+        )
         neighbours = list(pairwise(stops.tolist()))
-        changed = {spans[i] for i in np.flatnonzero((self._found == CHANGED) & ~self._is_anchor)}
+        is_link = ~self._is_anchor | (self._ends == self.places[0])
+        changed = {spans[i] for i in np.flatnonzero((self._found == CHANGED) & is_link)}
         level = {spans[i] for i in np.flatnonzero(self._found == LEVEL)}
         is_large = np.abs(np.diff(self._fit.levels(stops))) >= self._limit
         is_large &= np.diff(self._fit.parts(stops)) == 0
@@ -138,7 +165,14 @@ class Series:
             is_gradual = len(inner) > 2 and set(pairwise(inner)) <= set(spans)
             if not is_gradual and not any(start < s.end and s.start < end for s in steps):
                 steps.extend(self._confirmed(start, end))
-        return sorted(steps)
+        for (start, end), (before, after) in self._jumps:
+            if not any(
+                start <= a and b <= end and (a, b) != (start, end) for (a, b), _ in self._jumps
+            ):
+                steps.append(
+                    Shift(start, end, 0, 0, self._direction(after - before), True, (before, after))
+                )
+        return sorted(steps, key=lambda step: (step.start, step.end))
 
     def measured_since_compared_with(self, anchor: int) -> int:
         """The comparisons that have added to the error of the drift since `anchor`."""

@@ -29,11 +29,16 @@ class Made:
     base: int
     commit: int
     is_whole: bool
-    is_next: bool
+    is_anchor: bool
     works: bool  # some benchmark ran at the commit
+    is_empty: bool  # it only records that it was tried
     selection: str
     machine: str
     pull: int | None
+
+    @property
+    def is_next(self) -> bool:
+        return self.is_whole and not self.is_anchor
 
 
 @dataclass
@@ -45,11 +50,18 @@ class Track:
     tallies: dict[str, Tally] = field(default_factory=dict)
     series: dict[str, Series] = field(default_factory=dict)  # once all entries are in
     removed: bool = False
-    failing_since: int | None = None
+    broke_in: tuple[int, int] | None = None  # the comparison since which it fails
+    missed_in: tuple[int, int] | None = None  # its latest comparison, if that did not reach it
+    selections: set[str] = field(default_factory=set)  # that have taken it
+    unfit_anchors: set[int] = field(default_factory=set)  # that it could not be compared with
     edits: set[int] = field(default_factory=set)
     accepted: set[int] = field(default_factory=set)
     # For its latest runs, whether it was flaky, and the spread of its time between pairs.
     runs: deque[tuple[bool, float]] = field(default_factory=lambda: deque(maxlen=RECENT))
+
+    @property
+    def failing_since(self) -> int | None:
+        return self.broke_in[1] if self.broke_in else None
 
 
 @dataclass
@@ -139,6 +151,7 @@ class _Gatherer:
     def __init__(self, timeline: Timeline, store: Store) -> None:
         self._timeline, self._tracks, self._store = timeline, timeline.tracks, store
         self._tracked: set[int] = set()
+        self._failing: set[str] = set()  # at some time
 
     def add(self, file: File, entry: BareEntry) -> None:
         places = self._timeline.line.places
@@ -150,7 +163,16 @@ class _Gatherer:
         works = any(row.is_point for row in entry.benchmarks)
         facts = entry.selection, entry.machine, entry.pull
         self._timeline.made.append(
-            Made(file, base, commit, not entry.partial, is_next, works, *facts)
+            Made(
+                file,
+                base,
+                commit,
+                not entry.partial,
+                entry.anchor,
+                works,
+                not entry.benchmarks,
+                *facts,
+            )
         )
         self._rename(entry.renamed)
         for row in entry.benchmarks:
@@ -159,8 +181,22 @@ class _Gatherer:
             _add_figures(track, row, base, commit, entry.anchor)
             if row.accepted:
                 track.accepted.add(commit)
-            if is_next:
-                _add_state(track, row, commit)
+            track.selections.add(entry.selection)
+            if not entry.anchor:
+                _add_state(track, row, base, commit, is_next=is_next)
+                if track.broke_in:
+                    self._failing.add(track.id)
+            elif not (row.untouched or any(each.ratio for each in row.metrics.values())):
+                track.unfit_anchors.add(base)
+        if is_next and self._failing and not entry.problems:
+            self._forget_failures(entry)
+
+    def _forget_failures(self, entry: BareEntry) -> None:
+        """A file that could not be loaded has a row only for as long as that lasts."""
+        for benchmark in self._failing - {row.id for row in entry.benchmarks}:
+            track = self._tracks.get(benchmark)
+            if track and track.broke_in and entry.selection in track.selections:
+                track.broke_in, track.removed = None, True
 
     def _rename(self, renamed: Mapping[str, str]) -> None:
         for new, old in renamed.items():
@@ -192,6 +228,8 @@ def _add_figures(track: Track, row: TrackedRow, base: int, commit: int, anchor: 
         if metric.ratio and base < commit:
             found = FOUND[metric.verdict]
             tally.add_link(base, commit, metric.ratio, metric.error, found, anchor)
+        elif metric.before is not None and not anchor:
+            tally.jumps[base, commit] = metric.before, metric.value
     if row.untouched and len(row.metrics) < len(track.tallies):
         for name in track.tallies.keys() - row.metrics.keys():
             track.tallies[name].add_point(commit)
@@ -207,12 +245,16 @@ def _in_unit(earlier: Tally | None, unit: str) -> Tally:
     return tally
 
 
-def _add_state(track: Track, row: TrackedRow, commit: int) -> None:
-    track.removed = row.status == "removed"
+def _add_state(track: Track, row: TrackedRow, base: int, commit: int, *, is_next: bool) -> None:
     if row.status in ("new_failure", "broken_on_base"):
-        track.failing_since = commit if track.failing_since is None else track.failing_since
-    elif row.is_point or track.removed:
-        track.failing_since = None
+        track.broke_in = track.broke_in or (base, commit)
+    elif row.is_point or row.status == "removed":
+        track.broke_in = None
+    if is_next or row.status != "unmeasured":
+        track.missed_in = (base, commit) if row.status == "unmeasured" else None
+    if not is_next:
+        return
+    track.removed = row.status == "removed"
     if row.edited:
         track.edits.add(commit)
     if row.metrics or row.flaky:

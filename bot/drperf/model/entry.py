@@ -21,6 +21,8 @@ class TrackedMetric(Record):
     """What the runner read."""
     ratio: Ratio | None = None
     """The commit's figure divided by base's; null if they cannot be compared."""
+    before: Amount | None = None
+    """Base's figure, for a change that has no ratio, as from zero."""
     error: Error = 0
     """The standard error of the ratio's logarithm; 0 where the change cannot reach it."""
     verdict: Verdict = "unchanged"

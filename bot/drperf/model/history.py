@@ -23,7 +23,9 @@ class Step(Record):
     commit: Sha
     """The first commit that is known to have it."""
     ratio: float
-    """The level there divided by the level at `base`."""
+    """The level there divided by the level at `base`; 1 for a step that has `values`."""
+    values: tuple[float, float] | None = None
+    """The figure before and after, if the change has no ratio, as from zero."""
     base: Sha
     """The last commit that is known not to."""
     commits: int

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from drperf.model.record import Fraction, Record, Verdict
+from drperf.model.record import Amount, Fraction, Record, Verdict
 
 
 class Drift(Record):
@@ -16,6 +16,10 @@ class Drift(Record):
     """The ratio's 95% interval, low end first."""
     verdict: Verdict
     """By the larger of `drift-threshold` and the metric's own threshold."""
+    has_gap: bool = False
+    """Some of the way has no ratio. This is that of the rest, and is never `unchanged`."""
+    values: tuple[Amount, Amount] | None = None
+    """The figure before and after its changes that have no ratio, as from zero."""
 
 
 class Trend(Record):

@@ -215,4 +215,4 @@ class Settings(Record):
     parity: tuple[ParityRule, ...] = ()
     """With names as the config gives them."""
     series_length: int = Field(default=1, ge=1, le=10**7)
-    """For main's history, the commits that share a rate of false alarms, as a suite does."""
+    """The fewest tests that share the rate of false alarms: for main's history, 200 commits."""

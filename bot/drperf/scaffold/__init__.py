@@ -19,7 +19,10 @@ FORKS_ADVICE = (
     "Forks are not measured yet. In drperf.yml, cut the first condition down to "
     "`github.event.pull_request`, or set `forks: true` if it calls measure.yml."
 )
-PAST_ADVICE = "To fill in the history's past, run `drperf track --since TAG --push` in a clone."
+PAST_ADVICE = (
+    "To fill in the history's past, run `drperf track --since TAG --push` in a clone, "
+    "with --name if the workflow has that input."
+)
 UPDATE_ADVICE = "Run `drperf init --update` to bring it up to date."
 APPROVAL_ADVICE = (
     "In Settings > Actions > General, require approval for all external contributors: "

@@ -12,7 +12,16 @@ from drperf.errors import DrPerfError
 from drperf.scaffold.jobs import INPUTS_OF_MEASURE, WorkflowJobs
 from drperf.scaffold.update import updated, yaml_fields
 
-_SHARED_INPUTS = (*INPUTS_OF_MEASURE, "name", "config", "suite", "shards", "comment", "notify")
+_SHARED_INPUTS = (
+    *INPUTS_OF_MEASURE,
+    "token",
+    "name",
+    "config",
+    "suite",
+    "shards",
+    "comment",
+    "notify",
+)
 _OF_ITS_WORKFLOW = re.compile(r"\$\{\{[^}]*\b(matrix|needs|steps|env|inputs|event)\.")
 
 

@@ -27,9 +27,12 @@ def plan_tracking(job: WorkflowJob, branch: str, head: str | None, folders: Fold
             return None
         store = origin.history(scratch / "history", main.policy.name)
         timeline = read_timeline(store, line, config, recent_at=place)
-    link = agenda.next_link(timeline, place, selection_of(config))
+    selection = selection_of(config)
+    link = agenda.next_link(timeline, place, selection)
     wanted: dict[tuple[str, str], Wanted] = {}
-    for each in filter(None, [link, *agenda.upkeep(timeline, place, thorough=head is None)]):
+    for each in filter(
+        None, [link, *agenda.upkeep(timeline, place, selection, thorough=head is None)]
+    ):
         wanted.setdefault((each.base, each.commit), each)
     if not wanted:
         log(f"nothing to do: {commit[:7]} is tracked already")

@@ -10,7 +10,7 @@ from drperf.github.api.transport import create_once
 from drperf.github.display.comments import ACTIONS_BOT
 from drperf.github.plan import Plan
 from drperf.github.runner.job import WorkflowJob, log
-from drperf.history.findings import Course, Findings, Subject
+from drperf.history.findings import WITHOUT_RATIO, Course, Findings, Subject
 from drperf.report.escape import code, link
 from drperf.report.history.words import commit_link, span_of, table
 from drperf.report.markdown import title
@@ -21,6 +21,7 @@ from drperf.text import plural
 Drifted = Sequence[tuple[Subject, Course]]
 
 _MOST_ROWS, _MOST_REMEMBERED = 40, 1000  # which keeps the body under GitHub's 65,536 characters
+_MOST_OF = 0.5  # of the threshold, below which an inconclusive drift counts as gone
 # On the second line, each drift that the issue is about, as a digest and a log ratio.
 _LISTED = re.compile(r"([0-9a-f]{8})=(\d{1,3}\.\d{1,3})")
 
@@ -66,7 +67,10 @@ def _drifted(subjects: Sequence[Subject], listed: Mapping[str, float]) -> Drifte
 
     def counts(subject: Subject, course: Course) -> bool:
         verdict = course.unaccepted and course.unaccepted.verdict
-        may_last = verdict == "inconclusive" and course.badness > 0
+        may_last = (
+            verdict == "inconclusive"
+            and min(course.badness, _size(course)) >= _MOST_OF * course.series.drift_limit
+        )
         return verdict == "worse" or (may_last and _key(subject, course) in listed)
 
     found = [
@@ -79,7 +83,8 @@ def _drifted(subjects: Sequence[Subject], listed: Mapping[str, float]) -> Drifte
 
 
 def _size(course: Course) -> float:
-    return abs(course.unaccepted.change) if course.unaccepted else 0
+    shift = course.unaccepted
+    return abs(shift.change) + WITHOUT_RATIO * bool(shift.values) if shift else 0
 
 
 def _key(subject: Subject, course: Course) -> str:

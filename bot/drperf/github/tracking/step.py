@@ -110,15 +110,24 @@ def _collect(
 
 def _store(store: Store, line: Line, plan: Plan, new: list[Entry]) -> None:
     known = read_timeline(store, line, plan.policy.config, recent_at=line.places[plan.head])
-    # A job that is run again has the same results, which must not count twice.
-    made = {(each.base, each.commit, each.selection) for each in known.made}
     for entry in new:
-        if (line.places[entry.base], line.places[entry.commit], entry.selection) not in made:
+        # A job that is run again has the same results, which must not count twice.
+        span = line.places[entry.base], line.places[entry.commit]
+        rivals = (store.whole(each.file) for each in known.made if (each.base, each.commit) == span)
+        if not any(each and _figures(each) == _figures(entry) for each in rivals):
             known.record(store, entry)
     try:
         store.push()
     except DrPerfError as error:
         raise DrPerfError(f"{error}; the job needs `permissions: contents: write`") from None
+
+
+def _figures(entry: Entry) -> object:
+    return (
+        entry.anchor,
+        entry.partial,
+        [(row.id, row.status, row.metrics) for row in entry.benchmarks],
+    )
 
 
 def _write_comparisons(

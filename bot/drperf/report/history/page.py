@@ -9,12 +9,12 @@ import numpy as np
 
 from drperf.history.findings import Course, Findings, Subject
 from drperf.model.history import Step
-from drperf.report.figures import format_change, format_interval, format_value, label
-from drperf.report.history.words import is_steady, span_of
+from drperf.report.figures import format_value, label
+from drperf.report.history.words import interval_of, is_steady, span_of
 from drperf.report.html.names import readable
 from drperf.report.html.page import render
 from drperf.report.names import shortener
-from drperf.report.trends import revision_name
+from drperf.report.trends import change_of, revision_name
 from drperf.text import one_line, plural
 
 Data = dict[str, Any]
@@ -116,7 +116,7 @@ def _row(findings: Findings, subject: Subject, name: str, index: dict[int, int])
     if track.failing_since is not None:
         notes.insert(0, f"It fails since {line.sha(track.failing_since)[:7]}.")
     if any(course.gaps for course in subject.courses):
-        notes.append("Where the line breaks, no comparison joins its parts.")
+        notes.append("Where the line breaks, no ratio joins its parts, and drift leaves that out.")
     if flaky := sum(flaky for flaky, _ in track.runs):
         notes.append(f"It was flaky in {flaky} of its last {plural(len(track.runs), 'run')}.")
     data: Data = {
@@ -150,15 +150,14 @@ def _summary(findings: Findings, subject: Subject) -> str:
     if not (changed := subject.having("worse") or subject.having("better")):
         return ""
     course = max(changed, key=lambda each: abs(each.badness))
-    verdict, places = course.drift and course.drift.verdict, findings.line.places
-    steps = [s for s in course.steps if places[s.base] >= findings.start and s.verdict == verdict]
-    if not steps:
-        return "Gradually, with no step."
+    verdict = course.drift and course.drift.verdict
+    if not (steps := [s for s in findings.steps_in_drift(course) if s.verdict == verdict]):
+        return "Gradually, with no step." * findings.is_gradual(course)
     step = max(steps, key=lambda each: abs(math.log(each.ratio)))
     where = f"at {step.commit[:7]}" if step.commits == 1 else f"in {_range(step)}"
     facts = f" (#{step.pull}{', accepted' * step.accepted})" if step.pull else ""
     largest = f"The largest of {len(steps)} steps is" if steps[1:] else "A step of"
-    return f"{largest} {format_change(step.ratio)} {where}{facts}."
+    return f"{largest} {change_of(step, course.series.unit)} {where}{facts}."
 
 
 def _range(step: Step) -> str:
@@ -180,8 +179,8 @@ def _metric(findings: Findings, course: Course, index: dict[int, int]) -> Data:
         "since": f"since {revision_name(drift.since)}" if drift else "",
         "text": {
             "latest": format_value(series.latest, series.unit),
-            "change": format_change(drift.ratio) if drift else "",
-            "interval": format_interval(drift.ratio, drift.interval) if drift else "",
+            "change": change_of(drift, series.unit) if drift else "",
+            "interval": interval_of(drift) if drift else "",
         },
         # As text, which is parsed only when it is drawn. The first two are running differences.
         "positions": ",".join(map(str, np.diff(positions, prepend=0).tolist())),
@@ -190,7 +189,10 @@ def _metric(findings: Findings, course: Course, index: dict[int, int]) -> Data:
         "gaps": [index[place] for place in course.gaps],
         "steps": [
             step.model_dump()
-            | {"at": index[findings.line.places[step.commit]], "change": format_change(step.ratio)}
+            | {
+                "at": index[findings.line.places[step.commit]],
+                "change": change_of(step, series.unit),
+            }
             for step in course.steps
         ],
     }

@@ -9,13 +9,13 @@ from drperf.history.line import Line
 from drperf.model import Drift, Report
 from drperf.model.entry import Wanted
 from drperf.model.history import Step
-from drperf.report.escape import cell, code, link
-from drperf.report.figures import format_change, format_interval, label
+from drperf.report.escape import cell, code, link, prose
+from drperf.report.figures import format_interval, label
 from drperf.report.groups import group_results
 from drperf.report.html.names import readable
 from drperf.report.names import shortener
 from drperf.report.summary import headline
-from drperf.report.trends import revision_name
+from drperf.report.trends import change_of, revision_name
 from drperf.text import plural
 
 _MOST_ROWS, _MOST_STEPS = 200, 3
@@ -90,30 +90,36 @@ def table(
     usual = findings.name_of(findings.start)
     for subject, course, drift in rows[:most]:
         assert drift
-        change = f"{format_change(drift.ratio)}, {drift.verdict}"
+        unit, steps = course.series.unit, findings.steps_in_drift(course)
+        change = f"{prose(change_of(drift, unit))}, {drift.verdict}"
         if drift.since != usual:
             change += f" since {code(revision_name(drift.since))}"
-        places = findings.line.places
-        steps = [step for step in course.steps if places[step.base] >= findings.start]
-        texts = [_step(step, url) for step in steps[:_MOST_STEPS]]
+        change += ", apart from a gap" * (drift.has_gap and not drift.values)
+        texts = [_step(step, unit, url) for step in steps[:_MOST_STEPS]]
         texts += [f"and {len(steps) - _MOST_STEPS} more"] if steps[_MOST_STEPS:] else []
         cells = [
             code(readable(name(subject.track.id)), 120),
             label(course.metric),
             Markup(change),
-            Markup(format_interval(drift.ratio, drift.interval)),
-            Markup("; ".join(texts) or "none: it came gradually"),
+            Markup(interval_of(drift) or "–"),
+            Markup(
+                "; ".join(texts) or "none" + ": it came gradually" * findings.is_gradual(course)
+            ),
         ]
         yield f"| {' | '.join(map(cell, cells))} |"
     if rows[most:]:
         yield from ("", f"… and {len(rows) - most:,} more in `history.json`.")
 
 
+def interval_of(drift: Drift) -> str:
+    return "" if drift.values else format_interval(drift.ratio, drift.interval)
+
+
 def commit_link(commit: str, url: str | None) -> str:
     return link(Markup(commit[:7]), f"{url}/commit/{commit}") if url else code(commit[:7])
 
 
-def _step(step: Step, url: str | None) -> str:
+def _step(step: Step, unit: str, url: str | None) -> str:
     where = f"at {commit_link(step.commit, url)}"
     if step.commits > 1:
         span = f"{step.base[:7]}..{step.commit[:7]}"
@@ -122,4 +128,4 @@ def _step(step: Step, url: str | None) -> str:
         )
         where = f"in {linked}"
     facts = [f"#{step.pull}"] * bool(step.pull) + ["accepted"] * step.accepted
-    return f"{format_change(step.ratio)} {where}" + (f" ({', '.join(facts)})" if facts else "")
+    return f"{prose(change_of(step, unit))} {where}" + (f" ({', '.join(facts)})" if facts else "")
