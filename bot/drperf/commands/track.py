@@ -1,5 +1,6 @@
 """`drperf track`."""
 
+import contextlib
 import sys
 import time
 from argparse import Namespace
@@ -83,13 +84,14 @@ class _Tracker:
         places = range(first, tip + 1)
         try:
             is_complete = self._track_all([place for place in places if place not in failed], known)
-            # These come last, or they might take the whole budget of every command.
-            if again := failed.intersection(places):
-                self._track_all(range(min(again), tip + 1), self._read(None), is_retry=True)
         except _BudgetSpent:
             budget = format_seconds(self.config.budget)
             warn(f"the budget of {budget} ran out; run it again to go on")
             return False
+        # These come last, or they might take the whole budget of every command.
+        if again := failed.intersection(places):
+            with contextlib.suppress(_BudgetSpent):
+                self._track_all(range(min(again), tip + 1), self._read(None), is_retry=True)
         return is_complete
 
     def _track_all(self, places: Sequence[int], known: Timeline, *, is_retry: bool = False) -> bool:
