@@ -84,7 +84,8 @@ def failures(tmp_path_factory, state):
     repo = make_repo(tmp_path_factory.mktemp("causes") / "repo", base, {"lib.py": HEAD})
     earlier = Failed("head", Failure(kind="error", message=""), blocks=(10, 10))
     found = {}
-    with executor(repo, {"STATE": str(state)}, timeout=4, memory_limit=250 * 2**20) as running:
+    env = {"STATE": str(state), "PYTHONUNBUFFERED": ""}
+    with executor(repo, env, timeout=4, memory_limit=250 * 2**20) as running:
         for name, *_ in ON_HEAD:
             part = Part(f"benchmarks/test_all.py::{name}", "head", "head")
             found[name] = running.run(Check(name, "repeat", part, earlier), NO_DEADLINE).failure

@@ -7,6 +7,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from .system import flush_output
+
 Message = dict[str, Any]
 
 STACK = "stack"  # written on a crash, or when the controller asks
@@ -54,6 +56,7 @@ class Channel:
     def send(self, event: str, **fields: object) -> None:
         if os.getpid() != self._pid:
             os._exit(0)  # a benchmark forked, and its child came back here
+        flush_output()  # the controller reads the log once it has the reply
         line = json.dumps({"event": event, **fields}, ensure_ascii=False)
         self._replies.write(line.encode(errors="replace") + b"\n")
         self._replies.flush()

@@ -71,7 +71,7 @@ def leave() -> NoReturn:
 
 def flush_output() -> None:
     for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(Exception):  # a benchmark may have put anything there
             stream.flush()
 
 

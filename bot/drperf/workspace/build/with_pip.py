@@ -40,7 +40,8 @@ def build_with_pip(
         if not builder.pip_install(missing, outside, shell):
             failure = shell.failure(f"{FAILED}, as its tools could not be installed")
             no_tools = BuildFailed(failure, offline=shell.lacked_network)
-    arguments = ["--verbose", "--no-deps", "--target", str(site), str(folder)]
+    # Before 23.1, a pip with no `wheel` beside it would run `setup.py install` instead.
+    arguments = ["--verbose", "--use-pep517", "--no-deps", "--target", str(site), str(folder)]
     with watching:
         if not builder.pip_install(["--no-build-isolation", *arguments], outside, shell):
             own = shell.failure(FAILED)
