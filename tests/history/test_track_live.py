@@ -48,6 +48,7 @@ def project(tmp_path_factory):
     config = (
         f'python = "{bare_python(top / "python")}"\nthreshold = "{GROSS}"\nexplain-budget = "1ms"'
     )
+    config += '\nsuite = "benchmarks"'
     commits = [commit(repo, {"lib.py": files()["lib.py"], "drperf.toml": config})]
     git(repo, "tag", "v1.0")
     commits.append(commit(repo, files(second=4) | {"benchmarks/__init__.py": ""}))

@@ -30,7 +30,7 @@ from drperf.units import format_seconds
 from drperf.workspace.git import Repository, open_repository
 from drperf.workspace.git.revisions import find_commit
 from drperf.workspace.interpreter import find_python
-from drperf.workspace.project.suite import NoSuite
+from drperf.workspace.project.suite import MissingPath, NoSuite
 
 
 class _BudgetSpent(Exception):
@@ -174,7 +174,7 @@ class _Tracker:
         asked = pipeline.Request(self.repo.path, None, None)
         try:
             return pipeline.measure_wanted(asked, wanted, config, folder, progress)
-        except NoSuite:  # an old commit, from before the benchmarks were written
+        except (NoSuite, MissingPath):  # an old commit, from before the benchmarks were written
             asked = replace(asked, suite_from=self.line.sha(self.line.tip))
             return pipeline.measure_wanted(asked, wanted, config, folder, progress)
 

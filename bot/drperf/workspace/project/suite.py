@@ -27,6 +27,10 @@ class NoSuite(DrPerfError):
     pass
 
 
+class MissingPath(DrPerfError):
+    """One that the settings name."""
+
+
 def find_suites(
     checkouts: Sequence[Path], named: Sequence[str], *, required: bool = True
 ) -> tuple[str, ...]:
@@ -50,7 +54,7 @@ def require_paths(what: str, paths: Sequence[str], checkouts: Sequence[Path]) ->
             raise DrPerfError(f"{what} {path} is outside the repository")
         if not any(os.path.exists(top / path.partition("::")[0]) for top in checkouts):  # noqa: PTH110
             where = "in neither base nor head" if checkouts[1:] else "not in the repository"
-            raise DrPerfError(f"{what} {path} is {where}{_hint(path, checkouts)}")
+            raise MissingPath(f"{what} {path} is {where}{_hint(path, checkouts)}")
     return tuple(str(PurePosixPath(path)) for path in paths)
 
 
