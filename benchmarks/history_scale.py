@@ -19,26 +19,11 @@ from drperf.history.store import REF, Store
 from drperf.model.entry import Entry
 from drperf.workspace.git import Repository
 
-sys.path.append(str(Path(__file__).parents[1] / "tests/report"))
-from browser import CHROMIUM, Browser
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from made_up_history import real_line
+from report.browser import CHROMIUM, Browser
 
 _ANCHOR_EVERY, _RELEASE_EVERY, _NEW_FUNCTIONS, _PUSHERS = 20, 100, 6, 8
-
-
-def make_commits(repo: Path, count: int) -> list[str]:
-    repo.mkdir(parents=True)
-    git(repo, "init", "--initial-branch=main")
-    script = "".join(
-        "commit refs/heads/main\n"
-        f"committer drperf <drperf@example.invalid> {1.7e9 + 3e4 * n:.0f} +0000\n"
-        f"data <<END\nChange {n} (#{n + 1})\nEND\n"
-        for n in range(count)
-    )
-    subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=script, text=True, check=True)
-    commits = git(repo, "rev-list", "--reverse", "main").split()
-    for number, each in enumerate(commits[::_RELEASE_EVERY]):
-        git(repo, "tag", f"v1.{number}", each)
-    return commits
 
 
 def fill(repo: Path, commits: list[str], count: int) -> None:
@@ -139,7 +124,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         repo, out = ((args.out or Path(scratch)) / name for name in ("repo", "out"))
         if not repo.exists():
-            fill(repo, make_commits(repo, args.commits), args.benchmarks)
+            releases = {at: f"v1.{at}" for at in range(0, args.commits, _RELEASE_EVERY)}
+            fill(repo, list(real_line(repo, args.commits, releases).places), args.benchmarks)
             git(repo, "gc", "--quiet")
         print(f"The ref packs into {packed_size(repo) / 1e6:.1f} MB")
         began = time.monotonic()

@@ -54,7 +54,7 @@ class Main:
         if repo:
             self.store, self.line = (
                 Store(Repository(repo)),
-                _real_line(repo, length, dict(releases)),
+                real_line(repo, length, dict(releases)),
             )
         else:
             commits = [
@@ -94,7 +94,8 @@ class Main:
         return [(places[s.base], places[s.commit], round(s.ratio, 2)) for s in steps]
 
 
-def _real_line(repo, length, releases):
+def real_line(repo, length, releases):
+    """A new repository with empty commits. `releases` are tags by their commits' numbers."""
     repo.mkdir(parents=True, exist_ok=True)
     git(repo, "init", "--initial-branch=main", "--template=")
     script = "".join(

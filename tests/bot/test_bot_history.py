@@ -166,6 +166,14 @@ def test_a_missing_permission_is_named_and_disabled_issues_are_no_fault(main, se
         assert (job.step("publish"), len(main.store.files())) == (exit_status, 2)
 
 
+def test_a_step_that_could_not_be_said_fails_the_job_and_a_rerun_says_it(main, github, server):
+    github.open_pull()
+    job = main.measured(main.merge(2))
+    server.faults.append(Fault("repos/list-pull-requests-associated-with-commit", 403))
+    assert (job.step("publish"), len(main.store.files()), len(github.remarks())) == (2, 2, 0)
+    assert (job.step("publish"), len(main.store.files()), len(github.remarks())) == (0, 2, 1)
+
+
 def test_nothing_but_the_default_branch_is_measured(main, github, server):
     github.commit({}, "refs/heads/topic", parent="main")
     elsewhere, forged = github.push_event("refs/heads/topic"), github.push_event()

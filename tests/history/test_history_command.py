@@ -110,6 +110,13 @@ def test_a_mistake_is_named_and_changes_nothing(repo, tmp_path, args, message):
     assert not list(done.out.rglob("*.json"))
 
 
+def test_a_commit_whose_rest_cannot_be_measured_is_no_success(tmp_path):
+    main = Main(2, repo=tmp_path / "repo")
+    main.compare(0, 1, row(), {"id": "bench/test_it.py::test_rest", "status": "unmeasured"})
+    done = drperf("track", cwd=tmp_path / "repo", out=tmp_path / "out")
+    assert (done.status, "cannot measure" in done.stderr) == (2, True)
+
+
 def test_a_shallow_clone_does_not_start_a_second_series(tmp_path):
     Main(2, repo=tmp_path / "origin")
     commit(tmp_path / "origin", {"bench/test_it.py": "def test_it(benchmark): benchmark(int)"})

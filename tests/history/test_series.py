@@ -163,6 +163,14 @@ def test_a_change_from_zero_is_a_step_and_drift_until_it_is_undone():
     )
 
 
+@pytest.mark.parametrize("status", ["skipped", "unmeasured"])
+def test_a_benchmark_that_is_no_longer_measured_is_not_called_unchanged(status):
+    main = Main().chain(1).compare(1, 2, {"id": ID, "status": status})
+    findings = Findings(main.timeline())
+    *_, last = release_notes(findings, findings.subjects(), None)
+    assert last == "For 1 benchmark, the history does not tell."
+
+
 def test_a_file_that_loads_again_no_longer_fails():
     main = Main().compare(0, 1, row(), {"id": "bench/new.py", "status": "new_failure"})
     assert len(Findings(main.timeline()).subjects()) == 2

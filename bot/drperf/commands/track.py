@@ -138,9 +138,8 @@ class _Tracker:
                 warn(f"cannot measure {title_of(wanted, self.line)}: {error}")
                 entry = entries.failed_entry(wanted, self._selection, str(error))
             self._store(timeline, entry)
-            is_complete &= entry.anchor or all(
-                row.status != "unmeasured" for row in entry.benchmarks
-            )
+            statuses = {row.status for row in entry.benchmarks} or {"unmeasured"}
+            is_complete &= entry.anchor or "unmeasured" not in statuses
         return is_complete
 
     def _read(self, place: int | None) -> Timeline:

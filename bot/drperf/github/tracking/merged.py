@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from drperf.errors import DrPerfError
 from drperf.github.api.client import Client
 from drperf.github.api.payloads import PullRequest
 from drperf.github.display.display import Display
 from drperf.github.plan import Plan
-from drperf.github.runner.job import WorkflowJob, annotate, log
+from drperf.github.runner.job import WorkflowJob, log
 from drperf.github.state.acceptance import apply_acceptances
 from drperf.history.line import Line
 from drperf.model import Report
@@ -77,14 +76,10 @@ def find_merged(
     has_news = report.conclusion == "fail" or "better" in verdicts
     if wanted.anchor or not has_news or not 0 < len(commits) <= _MOST_COMMITS:
         return None
-    try:
-        pulls = (_pull_of(client, commit.sha, plan.base_name) for commit in commits)
-        if (pull := next(pulls)) is None or any(each != pull for each in pulls):
-            return None
-        return Merged(job, plan, Display(job, client, pull, plan.policy, pull.head))
-    except DrPerfError as error:  # the history matters more
-        annotate("warning", str(error))
+    pulls = (_pull_of(client, commit.sha, plan.base_name) for commit in commits)
+    if (pull := next(pulls)) is None or any(each != pull for each in pulls):
         return None
+    return Merged(job, plan, Display(job, client, pull, plan.policy, pull.head))
 
 
 def _pull_of(client: Client, commit: str, branch: str) -> PullRequest | None:

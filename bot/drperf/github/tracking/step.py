@@ -42,6 +42,11 @@ class _Compared:
     run: Run | None = None
     report: Report | None = None
     merged: Merged | None = None
+    is_untold: bool = False  # GitHub would not say which pull request to tell
+
+    @property
+    def fails_the_job(self) -> bool:
+        return self.is_untold or (self.wanted.is_next and not self.entry)
 
 
 def publish_history(
@@ -70,7 +75,7 @@ def publish_history(
     ]
     writes += [partial(keep_issue, job, client, plan, findings, subjects)] if subjects else []
     has_failed = [_fails(write) for write in writes]  # one that fails does not stop the others
-    if any(has_failed) or any(each.wanted.is_next and not each.entry for each in compared):
+    if any(has_failed) or any(each.fails_the_job for each in compared):
         return 2
     return EXIT_STATUS[conclusion] if job.inputs.switch("fail-on-regression") else 0
 
@@ -97,12 +102,18 @@ def _collect(
                 yield _Compared(wanted, failed, str(error))
             continue
         report = judge(run, run.settings.thresholds)
-        merged = find_merged(job, client, plan, line, wanted, report)
+        try:
+            merged, is_untold = find_merged(job, client, plan, line, wanted, report), False
+        except DrPerfError as error:  # the entry is stored all the same
+            annotate("error", str(error))
+            merged, is_untold = None, True
         report = merged.with_acceptances(report) if merged else report
         entry = entries.entry_for(wanted, run, report, selection, code)
         entry = entry.model_copy(update={"pull": merged.number}) if merged else entry
         if entries.says_anything(entry):
-            yield _Compared(wanted, entry, outcome_of(wanted, report), run, report, merged)
+            yield _Compared(
+                wanted, entry, outcome_of(wanted, report), run, report, merged, is_untold
+            )
         else:
             why = next(iter(report.problems), "No benchmark ran.")
             yield _Compared(wanted, None if wanted.is_next else entry, why, run, report)

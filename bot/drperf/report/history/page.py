@@ -122,7 +122,7 @@ def _row(findings: Findings, subject: Subject, name: str, index: dict[int, int])
     data: Data = {
         "id": one_line(track.id, _LONGEST_TEXT),
         "name": one_line(name, _LONGEST_TEXT),
-        "groups": list(_groups(subject)),
+        "groups": list(_groups(findings, subject)),
         "notes": [one_line(note, _LONGEST_TEXT) for note in notes],
         "summary": notes[0] if track.failing_since is not None else _summary(findings, subject),
         "edits": [index[place] for place in sorted(track.edits) if place in index],
@@ -133,14 +133,14 @@ def _row(findings: Findings, subject: Subject, name: str, index: dict[int, int])
     return data
 
 
-def _groups(subject: Subject) -> Iterator[str]:
+def _groups(findings: Findings, subject: Subject) -> Iterator[str]:
     if subject.track.removed:
         yield "removed"
         return
     verdicts = {"drifted": subject.having("worse"), "improved": subject.having("better")}
     found = verdicts | {"failing": subject.track.failing_since is not None}
     groups = [group for group in _GROUPS if found.get(group)]
-    yield from groups or ["steady" if is_steady(subject) else "inconclusive"]
+    yield from groups or ["steady" if is_steady(findings, subject) else "inconclusive"]
     if any(course.steps for course in subject.courses):
         yield "stepped"
 

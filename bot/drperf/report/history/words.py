@@ -60,7 +60,7 @@ def release_notes(
     current = [subject for subject in subjects if not subject.track.removed]
     failing = [subject for subject in current if subject.track.failing_since is not None]
     rest = [s for s in current if not (s.having("worse") or s.having("better") or s in failing)]
-    steady = sum(is_steady(subject) for subject in rest)
+    steady = sum(is_steady(findings, subject) for subject in rest)
     sentences = [f"{plural(steady, 'benchmark')} did not change."] if steady else []
     if unclear := len(rest) - steady:
         sentences.append(f"For {plural(unclear, 'benchmark')}, the history does not tell.")
@@ -72,9 +72,10 @@ def release_notes(
     yield from ("", " ".join(sentences)) if sentences else ()
 
 
-def is_steady(subject: Subject) -> bool:
-    """A steady peak of memory says nothing of a time that has no drift yet."""
-    compared = bool(subject.courses) and subject.courses[0].drift is not None
+def is_steady(findings: Findings, subject: Subject) -> bool:
+    """Its first metric must have been compared up to the end: a skipped benchmark shows nothing."""
+    first = next(iter(subject.courses), None)
+    compared = bool(first and first.drift and first.places[-1] == findings.end)
     return compared and not any(map(subject.having, ("worse", "better", "inconclusive")))
 
 
